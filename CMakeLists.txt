@@ -1,0 +1,85 @@
+cmake_minimum_required(VERSION 3.26)
+project(shatterlab LANGUAGES CXX)
+
+set(SHATTERLAB_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if nvcc is found")
+set(SHATTERLAB_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+option(SHATTERLAB_STRICT "Fail on a warning, or on a register spill in a training kernel" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(csrc)
+
+if(SHATTERLAB_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(SHATTERLAB_CUDA ${CMAKE_CUDA_COMPILER})
+endif()
+if(SHATTERLAB_CUDA)
+  # "native" would quietly pick an old card on a host without one. Newer cards compile the PTX.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+endif()
+
+# No product is fused unless the source says so: the exact predicates and determinism rest on it.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>")
+if(SHATTERLAB_STRICT)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+if(SHATTERLAB_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SHATTERLAB_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${SHATTERLAB_SANITIZE})
+endif()
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+# NO_EXTRAS: link-time optimisation would mix the instruction sets' objects.
+pybind11_add_module(_core NO_EXTRAS
+  csrc/bindings/cpu.cpp csrc/bindings/cuda.cpp csrc/bindings/module.cpp
+  csrc/cpu/collisions.cpp csrc/cpu/dispatch.cpp csrc/cpu/draw.cpp csrc/cpu/threads.cpp
+  csrc/cpu/train.cpp)
+target_link_libraries(_core PRIVATE Threads::Threads)
+install(TARGETS _core DESTINATION shatterlab)
+
+function(add_instruction_set name)
+  add_library(kernels_${name} OBJECT csrc/cpu/kernels.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE SL_ISA=${name} SL_ISA_NAME="${name}")
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_link_libraries(_core PRIVATE kernels_${name})
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+  target_compile_definitions(_core PRIVATE SL_X86_KERNELS)
+endif()
+
+if(SHATTERLAB_CUDA)
+  add_library(kernels_cuda OBJECT
+    csrc/cuda/collisions.cu csrc/cuda/devices.cu csrc/cuda/resident.cu csrc/cuda/score.cu
+    csrc/cuda/spanning.cu csrc/cuda/train.cu)
+  # The flush and the two-ulp square root apply to float32 alone, which only training uses.
+  target_compile_options(kernels_cuda PRIVATE --fmad=false --ftz=true --prec-sqrt=false --threads=0)
+  if(SHATTERLAB_STRICT)
+    target_compile_options(kernels_cuda PRIVATE --Werror=all-warnings)
+    set_source_files_properties(csrc/cuda/resident.cu csrc/cuda/spanning.cu PROPERTIES
+      COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error")
+  endif()
+  target_link_libraries(_core PRIVATE kernels_cuda)
+  string(REPLACE ";" ", " architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  set(cuda_build "nvcc ${CMAKE_CUDA_COMPILER_VERSION} for ${architectures}")
+else()
+  target_sources(_core PRIVATE csrc/cuda/stub.cpp)
+endif()
+set_source_files_properties(csrc/bindings/module.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SL_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\";SL_CUDA_BUILD=\"${cuda_build}\"")

@@ -1,0 +1,53 @@
+#include "bindings/buffers.h"
+#include "cpu/backend.h"
+#include "cpu/dispatch.h"
+
+namespace sl::bindings {
+namespace {
+
+using Array = const py::array&;
+
+struct Cpu {
+  const cpu::Kernels& kernels;
+  int threads;
+
+  cpu::Machine machine(py::handle report) const { return {kernels, threads, poll_python(report)}; }
+};
+
+Problem problem(Array jobs, Array points, Array labels, Array centres, Array params) {
+  return {view<const Job>(jobs).data(), view<const float>(points).data(),
+          view<const uint8_t>(labels).data(), view<const float>(centres).data(),
+          view<float>(params).data()};
+}
+
+}  // namespace
+
+void bind_cpu(py::module_& module) {
+  py::class_<Cpu>(module, "Cpu")
+      .def(py::init([](int threads) { return Cpu{cpu::chosen_kernels(), threads}; }))
+      .def_static("instruction_sets", cpu::instruction_sets)
+      .def_property_readonly("name", [](const Cpu& self) { return self.kernels.name; })
+      .def("train",
+           [](const Cpu& self, Array jobs, Array points, Array labels, Array centres, Array params,
+              Array first, Array second, Array progress, py::handle report) {
+             without_gil(cpu::train, self.machine(report),
+                         problem(jobs, points, labels, centres, params),
+                         Trajectory{view<float>(first).data(), view<float>(second).data(),
+                                    view<Progress>(progress).data()},
+                         jobs.size());
+           })
+      .def("score",
+           [](const Cpu& self, Array jobs, Array points, Array labels, Array centres, Array params,
+              Array scores) {
+             without_gil(cpu::score, self.machine(Py_None),
+                         problem(jobs, points, labels, centres, params), view<Score>(scores));
+           })
+      .def("find_leaders", [](const Cpu& self, Array cuts, Array points, Array planes,
+                              Array leaders, py::handle report) {
+        without_gil(cpu::find_leaders, self.machine(report), view<const Cut>(cuts),
+                    view<const double>(points).data(), view<const double>(planes).data(),
+                    view<int32_t>(leaders).data());
+      });
+}
+
+}  // namespace sl::bindings

@@ -1,0 +1,69 @@
+#include "bindings/buffers.h"
+#include "cuda/backend.h"
+
+namespace sl::bindings {
+namespace {
+
+using Array = const py::array&;
+
+struct Cuda {
+  int device;
+  std::optional<uintptr_t> stream;
+
+  cuda::Machine machine(py::handle report) const { return {device, stream, poll_python(report)}; }
+
+  // With a stream, points are a contiguous torch tensor on this device.
+  template <class T>
+  std::span<const T> points(py::handle source) const {
+    if (!stream) return view<const T>(source.cast<py::array>());
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): torch gives the address as an integer
+    return {reinterpret_cast<const T*>(source.attr("data_ptr")().cast<uintptr_t>()),
+            source.attr("numel")().cast<size_t>()};
+  }
+
+  cuda::HostProblem problem(Array jobs, py::handle source, Array labels, Array centres,
+                            Array params) const {
+    return {view<const Job>(jobs), points<float>(source), view<const uint8_t>(labels),
+            view<const float>(centres), view<float>(params)};
+  }
+};
+
+py::list describe_gpus() {
+  py::list found;
+  for (const cuda::Gpu& gpu : cuda::gpus()) {
+    found.append(py::make_tuple(gpu.name, gpu.major, gpu.minor, gpu.multiprocessors, gpu.memory));
+  }
+  return found;
+}
+
+}  // namespace
+
+void bind_cuda(py::module_& module) {
+  py::class_<Cuda>(module, "Cuda", py::module_local())
+      .def(py::init<int, std::optional<uintptr_t>>())
+      .def_static("why_unusable", cuda::why_unusable)
+      .def_static("gpus", describe_gpus)
+      .def("free_memory", [](const Cuda& self) { return cuda::free_memory(self.device); })
+      .def("train",
+           [](const Cuda& self, Array jobs, py::handle points, Array labels, Array centres,
+              Array params, Array first, Array second, Array progress, py::handle report) {
+             without_gil(cuda::train, self.machine(report),
+                         self.problem(jobs, points, labels, centres, params),
+                         Trajectory{view<float>(first).data(), view<float>(second).data(),
+                                    view<Progress>(progress).data()});
+           })
+      .def("score",
+           [](const Cuda& self, Array jobs, py::handle points, Array labels, Array centres,
+              Array params, Array scores) {
+             without_gil(cuda::score, self.machine(Py_None),
+                         self.problem(jobs, points, labels, centres, params), view<Score>(scores));
+           })
+      .def("find_leaders", [](const Cuda& self, Array cuts, py::handle points, Array planes,
+                              Array leaders, py::handle report) {
+        without_gil(cuda::find_leaders, self.machine(report), view<const Cut>(cuts),
+                    self.points<double>(points), view<const double>(planes),
+                    view<int32_t>(leaders));
+      });
+}
+
+}  // namespace sl::bindings

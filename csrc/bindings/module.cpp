@@ -1,0 +1,57 @@
+#include <bit>
+
+#include "bindings/buffers.h"
+#include "common/collisions.h"
+#include "common/random.h"
+#include "cpu/draw.h"
+
+namespace sl::bindings {
+namespace {
+
+void bind_records(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Job, points, labels, centre, state, max_epochs, patience, seed, tol, lr, l2,
+                       d, n, width, batch, method, centred);
+  PYBIND11_NUMPY_DTYPE(Progress, epoch, stale, best_loss, loss_sum, first_weight, second_weight,
+                       cursor, status);
+  PYBIND11_NUMPY_DTYPE(Score, loss, correct, dead_units);
+  PYBIND11_NUMPY_DTYPE(Cut, points, planes, leaders, d, n, width);
+  PYBIND11_NUMPY_DTYPE(cpu::Dataset, points, labels, d, n, seed);
+  PYBIND11_NUMPY_DTYPE(cpu::Start, hidden_scale, out_scale, normal);
+  module.attr("JOB") = py::dtype::of<Job>();
+  module.attr("PROGRESS") = py::dtype::of<Progress>();
+  module.attr("SCORE") = py::dtype::of<Score>();
+  module.attr("CUT") = py::dtype::of<Cut>();
+  module.attr("DATASET") = py::dtype::of<cpu::Dataset>();
+  module.attr("START") = py::dtype::of<cpu::Start>();
+}
+
+void bind_random(py::module_& module) {
+  using Array = const py::array&;
+  module.def("draw_datasets", [](Array datasets, Array points, Array labels, int threads) {
+    without_gil(cpu::draw_datasets, view<const cpu::Dataset>(datasets), view<float>(points).data(),
+                view<uint8_t>(labels).data(), threads, poll_python(Py_None));
+  });
+  module.def("draw_weights", [](Array jobs, Array starts, Array params, int threads) {
+    without_gil(cpu::draw_weights, view<const Job>(jobs), view<const cpu::Start>(starts).data(),
+                view<float>(params).data(), threads, poll_python(Py_None));
+  });
+  module.def("draw_order", [](uint64_t seed, int64_t epoch, Array order) {
+    cpu::draw_order(seed, epoch, view<int64_t>(order));
+  });
+  module.def("philox", [](std::array<uint32_t, 4> counter, uint64_t key) {
+    return std::to_array(philox(std::bit_cast<Words>(counter), key).at);
+  });
+}
+
+}  // namespace
+}  // namespace sl::bindings
+
+PYBIND11_MODULE(_core, module) {
+  using namespace sl::bindings;
+  module.attr("COMPILER") = SL_COMPILER;
+  module.attr("CUDA_BUILD") = SL_CUDA_BUILD;
+  bind_records(module);
+  bind_random(module);
+  bind_cpu(module);
+  bind_cuda(module);
+}

@@ -1,0 +1,200 @@
+// Finds leaders by refining groups, depth first: take the next 64 planes, split a group by its
+// points' signs, and drop the points that are now alone. In high dimension nearly all are alone
+// after one round. In low dimension, a group's bounding box rules out most of the planes left.
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "common/exact_sign.h"
+#include "cpu/backend.h"
+#include "cpu/threads.h"
+
+namespace sl::cpu {
+namespace {
+
+// Planes in the blocks that Kernels::signs reads.
+class PlaneList {
+ public:
+  explicit PlaneList(int d) : d_(d) {}
+
+  size_t blocks() const { return ceil_div<size_t>(count_, kWordPlanes); }
+  const double* block(size_t index) const { return values_.data() + index * block_size(); }
+
+  // `plane` holds w, b and the bound at intervals of `stride`.
+  void append(const double* plane, size_t stride) {
+    if (count_ % kWordPlanes == 0) {
+      values_.resize(values_.size() + block_size());
+      // An empty place holds the plane 0·x − 1, which is below every point and cuts no box.
+      std::fill_n(values_.end() - 2 * ptrdiff_t{kWordPlanes}, kWordPlanes, -1.0);
+    }
+    double* place = &values_[values_.size() - block_size() + count_++ % kWordPlanes];
+    for (size_t row = 0; row < d_ + 2; ++row) place[row * kWordPlanes] = plane[row * stride];
+  }
+
+ private:
+  size_t block_size() const { return (d_ + 2) * kWordPlanes; }
+
+  size_t d_;
+  size_t count_ = 0;
+  std::vector<double> values_;
+};
+
+struct Member {
+  uint64_t signs;
+  int32_t point;
+};
+
+// Points that no plane so far has parted, in rising order, and the planes that still might.
+struct Group {
+  std::span<Member> members;
+  std::shared_ptr<const PlaneList> planes;
+  size_t next_block;
+
+  size_t blocks_left() const { return planes->blocks() - next_block; }
+};
+
+class Refiner {
+ public:
+  Refiner(const Kernels& kernels, const Cut& cut, const double* points, int32_t* leaders)
+      : kernels_(kernels),
+        d_(static_cast<int>(cut.d)),
+        points_(points + cut.points),
+        leaders_(leaders + cut.leaders),
+        members_(cut.n),
+        low_(cut.d),
+        high_(cut.d) {
+    for (int32_t i = 0; i < cut.n; ++i) members_[i].point = i;
+  }
+
+  void run(const double* planes, int64_t width, Pulse& pulse) {
+    pending_.push_back({members_, list_planes(planes, width), 0});
+    while (!pending_.empty() && !pulse.cancelled()) {
+      Group group = std::move(pending_.back());
+      pending_.pop_back();
+      // Testing a box against a block costs about as much as testing a point.
+      if (group.members.size() >= group.blocks_left()) drop_planes_outside(group);
+      if (group.blocks_left() == 0) {
+        settle(group.members);
+      } else {
+        split(group, pulse);
+      }
+      pulse.report(static_cast<double>(settled_) / static_cast<double>(members_.size()));
+    }
+  }
+
+ private:
+  const double* coordinates(const Member& member) const {
+    return points_ + int64_t{member.point} * d_;
+  }
+
+  void find_box(std::span<const Member> members) {
+    std::copy_n(coordinates(members[0]), d_, low_.begin());
+    high_ = low_;
+    for (const Member& member : members) {
+      const double* x = coordinates(member);
+      for (int j = 0; j < d_; ++j) {
+        low_[j] = std::min(low_[j], x[j]);
+        high_[j] = std::max(high_[j], x[j]);
+      }
+    }
+  }
+
+  // Gives each plane its error bound over the box of all points. A zero normal parts nothing.
+  std::shared_ptr<PlaneList> list_planes(const double* planes, int64_t width) {
+    find_box(members_);
+    auto list = std::make_shared<PlaneList>(d_);
+    std::vector<double> bounded(d_ + 2);
+    for (int64_t k = 0; k < width; ++k) {
+      const double* plane = planes + k * (d_ + 1);
+      if (std::all_of(plane, plane + d_, [](double w) { return w == 0; })) continue;
+      double size = std::abs(plane[d_]);
+      for (int j = 0; j < d_; ++j) size += std::abs(plane[j]) * std::max(-low_[j], high_[j]);
+      std::copy_n(plane, d_ + 1, bounded.begin());
+      bounded.back() = rounding_bound(d_, size);
+      list->append(bounded.data(), 1);
+    }
+    return list;
+  }
+
+  void drop_planes_outside(Group& group) {
+    if (group.blocks_left() <= 1) return;
+    find_box(group.members);
+    cutting_.clear();
+    size_t kept = 0;
+    for (size_t index = group.next_block; index < group.planes->blocks(); ++index) {
+      cutting_.push_back(
+          kernels_.may_cut(group.planes->block(index), d_, low_.data(), high_.data()));
+      kept += std::popcount(cutting_.back());
+    }
+    // Only a list of half the length is worth a copy, which also keeps their total memory linear.
+    if (2 * kept > group.blocks_left() * kWordPlanes) return;
+
+    auto shorter = std::make_shared<PlaneList>(d_);
+    for (size_t i = 0; i < cutting_.size(); ++i) {
+      for (uint64_t bits = cutting_[i]; bits != 0; bits &= bits - 1) {
+        shorter->append(group.planes->block(group.next_block + i) + std::countr_zero(bits),
+                        kWordPlanes);
+      }
+    }
+    group = {group.members, std::move(shorter), 0};
+  }
+
+  void split(const Group& group, const Pulse& pulse) {
+    const std::span<Member> members = group.members;
+    const double* block = group.planes->block(group.next_block);
+    for (Member& member : members) {
+      if (pulse.cancelled()) return;
+      member.signs = kernels_.signs(block, d_, coordinates(member));
+    }
+    std::sort(members.begin(), members.end(), [](const Member& a, const Member& b) {
+      return a.signs != b.signs ? a.signs < b.signs : a.point < b.point;
+    });
+    for (auto begin = members.begin(); begin != members.end();) {
+      const auto end = std::find_if(
+          begin, members.end(), [&](const Member& member) { return member.signs != begin->signs; });
+      const std::span<Member> part(begin, end);
+      if (identical(part)) {
+        settle(part);
+      } else {
+        pending_.push_back({part, group.planes, group.next_block + 1});
+      }
+      begin = end;
+    }
+  }
+
+  // True of a point alone, and of duplicates, which would otherwise meet every plane.
+  bool identical(std::span<const Member> members) const {
+    return std::all_of(members.begin() + 1, members.end(), [&](const Member& member) {
+      return std::equal(coordinates(member), coordinates(member) + d_, coordinates(members[0]));
+    });
+  }
+
+  void settle(std::span<const Member> cell) {
+    for (const Member& member : cell) leaders_[member.point] = cell[0].point;
+    settled_ += cell.size();
+  }
+
+  const Kernels& kernels_;
+  int d_;
+  const double* points_;
+  int32_t* leaders_;
+  std::vector<Member> members_;
+  std::vector<Group> pending_;
+  std::vector<double> low_;
+  std::vector<double> high_;
+  std::vector<uint64_t> cutting_;
+  size_t settled_ = 0;
+};
+
+}  // namespace
+
+void find_leaders(const Machine& machine, std::span<const Cut> cuts, const double* points,
+                  const double* planes, int32_t* leaders) {
+  parallel_for(cuts.size(), machine.threads, machine.poll, [&](size_t index, Worker& worker) {
+    const Cut& cut = cuts[index];
+    Refiner(machine.kernels, cut, points, leaders)
+        .run(planes + cut.planes, cut.width, worker.pulse);
+  });
+}
+
+}  // namespace sl::cpu

@@ -1,0 +1,83 @@
+#include "cpu/draw.h"
+
+#include <numbers>
+
+#include "common/shuffle.h"
+#include "cpu/threads.h"
+
+namespace sl::cpu {
+namespace {
+
+class Generator {
+ public:
+  Generator(uint64_t seed, Stream stream) : seed_(seed), stream_(stream) {}
+
+  uint32_t word() {
+    if (drawn_ % 4 == 0) words_ = random_words(seed_, stream_, drawn_ / 4);
+    return words_.at[drawn_++ % 4];
+  }
+
+  // In [0, 1): 24 bits, since more could round up to 1.
+  float unit_float() { return static_cast<float>(word() >> 8) * 0x1p-24F; }
+
+  // In (0, 1), and symmetric about ½.
+  double uniform() { return (word() + 0.5) * 0x1p-32; }
+
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
+
+ private:
+  uint64_t seed_;
+  Stream stream_;
+  uint64_t drawn_ = 0;
+  Words words_{};
+};
+
+}  // namespace
+
+void draw_datasets(std::span<const Dataset> datasets, float* points, uint8_t* labels, int threads,
+                   const Poll& poll) {
+  parallel_for(datasets.size(), threads, poll, [&](size_t index, Worker& worker) {
+    const Dataset& set = datasets[index];
+    Generator coordinates(set.seed, Stream::kPoints);
+    Generator classes(set.seed, Stream::kLabels);
+    int64_t ones_left = set.n / 2;
+    for (int64_t i = 0; i < set.n && !worker.pulse.cancelled(); ++i) {
+      float* point = points + set.points + i * set.d;
+      for (int64_t j = 0; j < set.d; ++j) point[j] = coordinates.unit_float();
+      // Selection sampling: every subset of n / 2 points is as likely as any other.
+      const bool one = (classes.word() * (set.n - i) >> 32) < ones_left;
+      labels[set.labels + i] = one;
+      ones_left -= one;
+    }
+  });
+}
+
+void draw_weights(std::span<const Job> jobs, const Start* starts, float* params, int threads,
+                  const Poll& poll) {
+  parallel_for(jobs.size(), threads, poll, [&](size_t index, Worker& worker) {
+    const Job& job = jobs[index];
+    const Start& start = starts[index];
+    Generator generator(job.seed, Stream::kWeights);
+    const auto draw_row = [&](int64_t row, double scale) {
+      float* values = params + job.state + row * job.width;
+      for (int k = 0; k < job.width && !worker.pulse.cancelled(); ++k) {
+        const double value = start.normal != 0 ? generator.normal() : 2 * generator.uniform() - 1;
+        values[k] = static_cast<float>(scale * value);
+      }
+    };
+    for (int j = 0; j < job.d; ++j) draw_row(j, start.hidden_scale);
+    draw_row(job.d + 1, start.out_scale);
+  });
+}
+
+void draw_order(uint64_t seed, int64_t epoch, std::span<int64_t> order) {
+  Shuffle shuffle(order.size());
+  shuffle.start_epoch(seed, epoch);
+  for (size_t position = 0; position < order.size(); ++position)
+    order[position] = shuffle(position);
+}
+
+}  // namespace sl::cpu

@@ -1,0 +1,38 @@
+// The kernels that are compiled once for each instruction set, and the choice among them.
+#pragma once
+
+#include <cstddef>
+
+#include "common/collisions.h"
+#include "common/training.h"
+#include "cpu/pulse.h"
+
+namespace sl::cpu {
+
+// Kernels allocate nothing: each takes zeroed scratch of the size that it states.
+struct Kernels {
+  const char* name;
+
+  size_t (*train_bytes)(const Job& job);
+  void (*train)(const Problem& problem, const Trajectory& trajectory, size_t index, void* scratch,
+                Pulse& pulse);
+
+  size_t (*score_bytes)(const Job& job);
+  Score (*score)(const Problem& problem, size_t index, void* scratch, const Pulse& pulse);
+
+  // `block` is kWordPlanes planes as the rows w₀ … w_{d−1}, b and a bound on the rounding error.
+  uint64_t (*signs)(const double* block, int d, const double* x);
+  uint64_t (*may_cut)(const double* block, int d, const double* low, const double* high);
+};
+
+namespace avx512 {
+extern const Kernels kernels;
+}
+namespace avx2 {
+extern const Kernels kernels;
+}
+namespace baseline {
+extern const Kernels kernels;
+}
+
+}  // namespace sl::cpu

@@ -1,0 +1,69 @@
+// One network's loss, correct points and dead units, in float64, as Network.logits would give them.
+#pragma once
+
+#include "common/logistic.h"
+#include "common/training.h"
+#include "cpu/pulse.h"
+#include "cpu/vectors.h"
+
+namespace sl::cpu::SL_ISA {
+
+// Points go along the lanes of this many vectors: enough independent sums to hide an FMA's latency.
+constexpr int kScoreVectors = 4;
+constexpr int kScorePoints = kScoreVectors * kDoubleLanes;
+
+inline size_t score_bytes(const Job& job) {
+  return sizeof(double) * kScorePoints * job.d + job.width;
+}
+
+inline Score score(const Problem& problem, size_t index, void* scratch, const Pulse& pulse) {
+  const Job job = problem.jobs[index];
+  const size_t d = job.d;
+  const size_t width = job.width;
+  const float* params = problem.params + job.state;
+  auto* x = static_cast<double*>(scratch);  // [d][kScorePoints]
+  auto* alive = reinterpret_cast<bool*>(x + d * kScorePoints);
+
+  Score result{};
+  for (int64_t start = 0; start < job.n && !pulse.cancelled(); start += kScorePoints) {
+    const auto count = static_cast<int>(lesser<int64_t>(kScorePoints, job.n - start));
+    for (int i = 0; i < kScorePoints; ++i) {
+      const float* point = problem.points + job.points + (start + lesser(i, count - 1)) * d;
+      for (size_t j = 0; j < d; ++j) {
+        x[j * kScorePoints + i] = double{point[j]} + problem.centres[job.centre + j];
+      }
+    }
+
+    Doubles logit[kScoreVectors];
+    for (Doubles& sum : logit) sum = broadcast(problem.params[out_bias_at(job)]);
+    for (size_t k = 0; k < width; ++k) {
+      Doubles z[kScoreVectors];
+      for (Doubles& sum : z) sum = broadcast(params[d * width + k]);
+      for (size_t j = 0; j < d; ++j) {
+        const Doubles w = broadcast(params[j * width + k]);
+        for (size_t h = 0; h < kScoreVectors; ++h) {
+          z[h] = mul_add(w, load(x + j * kScorePoints + h * kDoubleLanes), z[h]);
+        }
+      }
+      const Doubles v = broadcast(params[(d + 1) * width + k]);
+      uint64_t active = 0;
+      for (int h = 0; h < kScoreVectors; ++h) {
+        logit[h] = mul_add(v, z[h] <= 0 ? Doubles{} : z[h], logit[h]);  // keeps a NaN
+        active |= greater_bits(z[h], Doubles{});
+      }
+      alive[k] |= active != 0;
+    }
+
+    for (int i = 0; i < count; ++i) {
+      const double value = logit[i / kDoubleLanes][i % kDoubleLanes];
+      const uint8_t label = problem.labels[job.labels + start + i];
+      result.loss += exact_loss(value, label);
+      result.correct += (value > 0) == (label != 0);
+    }
+  }
+  result.loss /= job.n;
+  for (size_t k = 0; k < width; ++k) result.dead_units += !alive[k];
+  return result;
+}
+
+}  // namespace sl::cpu::SL_ISA

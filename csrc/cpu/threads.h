@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "common/poll.h"
+#include "cpu/pulse.h"
+
+namespace sl::cpu {
+
+class Worker {
+ public:
+  Pulse pulse;
+
+  // Zeroed, aligned for any vector, and valid until the next call.
+  void* scratch(size_t bytes) {
+    lines_.assign(ceil_div(bytes, sizeof(Line)), Line{});
+    return lines_.data();
+  }
+
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  std::vector<Line> lines_;
+};
+
+// Runs task(0) … task(count − 1), handed out in order, on up to `threads` new threads while the
+// caller polls. The first exception, from a task or the poll, cancels the rest and is rethrown.
+//
+// Threads last one call: a pool, like OpenMP's, would leave a forked child waiting for ever.
+void parallel_for(size_t count, int threads, const Poll& poll,
+                  const std::function<void(size_t, Worker&)>& task);
+
+}  // namespace sl::cpu

@@ -1,0 +1,190 @@
+// The vector layer: the only file that knows one instruction set from another.
+#pragma once
+
+#include "common/portable.h"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+namespace sl::cpu::SL_ISA {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+constexpr int kRegisters = 32;
+constexpr int kDigitBits = 4;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8;
+constexpr int kRegisters = 16;
+constexpr int kDigitBits = 3;
+#else
+constexpr int kLanes = 4;
+constexpr int kRegisters = 16;
+constexpr int kDigitBits = 1;
+#endif
+constexpr int kDoubleLanes = kLanes / 2;
+
+using RawFloats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Doubles = double __attribute__((vector_size(4 * kLanes)));
+
+// A class, so that a float broadcasts and the shared templates find the functions below.
+struct Floats {
+  RawFloats raw;
+
+  Floats() = default;
+  SL_INLINE Floats(RawFloats value) : raw(value) {}
+  SL_INLINE Floats(float value) : raw(value - RawFloats{}) {}
+  SL_INLINE float operator[](int lane) const { return reinterpret_cast<const float*>(&raw)[lane]; }
+  SL_INLINE float& operator[](int lane) { return reinterpret_cast<float*>(&raw)[lane]; }
+};
+
+SL_INLINE Floats operator+(Floats a, Floats b) { return a.raw + b.raw; }
+SL_INLINE Floats operator-(Floats a, Floats b) { return a.raw - b.raw; }
+SL_INLINE Floats operator*(Floats a, Floats b) { return a.raw * b.raw; }
+SL_INLINE Floats quotient(Floats a, Floats b) { return a.raw / b.raw; }
+SL_INLINE Ints bits_of(Floats a) { return reinterpret_cast<Ints>(a.raw); }
+SL_INLINE Floats from_bits(Ints bits) { return reinterpret_cast<RawFloats>(bits); }
+SL_INLINE Floats magnitude(Floats a) { return from_bits(bits_of(a) & INT32_MAX); }
+SL_INLINE Floats if_positive(Floats test, Floats yes, Floats no) {
+  return test.raw > 0 ? yes.raw : no.raw;
+}
+
+SL_INLINE Doubles broadcast(double value) { return value - Doubles{}; }
+SL_INLINE Doubles load(const double* values) {
+  Doubles loaded;
+  __builtin_memcpy(&loaded, values, sizeof loaded);
+  return loaded;
+}
+
+// positive_bits(a, b): bit l is a[l] > 0, and bit kLanes + l is b[l] > 0.
+// greater_bits(a, b): bit l is a[l] > b[l].
+// digit(words, q) and lookup(table, digit): table[q-th group of kDigitBits bits], lane by lane.
+#if defined(__AVX512F__)
+
+SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
+  return _mm512_fmadd_ps(a.raw, b.raw, c.raw);
+}
+SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
+// Under a full mask, because GCC 12 warns of the plain forms' undefined source.
+SL_INLINE Floats root(Floats a) { return _mm512_maskz_sqrt_ps(0xFFFF, a.raw); }
+SL_INLINE Floats relu(Floats a) { return _mm512_maskz_max_ps(0xFFFF, a.raw, RawFloats{}); }
+SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
+  return _mm512_kunpackw(_mm512_cmp_ps_mask(b.raw, RawFloats{}, _CMP_GT_OQ),
+                         _mm512_cmp_ps_mask(a.raw, RawFloats{}, _CMP_GT_OQ));
+}
+SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
+  return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ);
+}
+SL_INLINE Ints digit(Ints words, int q) { return words >> kDigitBits * q; }
+SL_INLINE Floats lookup(Floats table, Ints digit) {
+  return _mm512_maskz_permutexvar_ps(0xFFFF, reinterpret_cast<__m512i>(digit), table.raw);
+}
+
+#elif defined(__AVX2__)
+
+SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a.raw, b.raw, c.raw);
+}
+SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+SL_INLINE Floats root(Floats a) { return _mm256_sqrt_ps(a.raw); }
+SL_INLINE Floats relu(Floats a) { return _mm256_max_ps(a.raw, RawFloats{}); }
+SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
+  return _mm256_movemask_ps(from_bits(a.raw > 0).raw) | _mm256_movemask_ps(from_bits(b.raw > 0).raw)
+                                                            << kLanes;
+}
+SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
+}
+SL_INLINE Ints digit(Ints words, int q) { return words >> kDigitBits * q; }
+SL_INLINE Floats lookup(Floats table, Ints digit) {
+  return _mm256_permutevar8x32_ps(table.raw, reinterpret_cast<__m256i>(digit));
+}
+
+#else
+
+#if defined(__aarch64__)
+SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c.raw, a.raw, b.raw); }
+SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+SL_INLINE Floats root(Floats a) { return vsqrtq_f32(a.raw); }
+SL_INLINE Floats relu(Floats a) { return vmaxnmq_f32(a.raw, RawFloats{}); }
+SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
+  return vaddvq_s32(((a.raw > 0) & Ints{1, 2, 4, 8}) | ((b.raw > 0) & Ints{16, 32, 64, 128}));
+}
+#elif defined(__SSE2__)
+SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c; }
+SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return a * b + c; }
+SL_INLINE Floats root(Floats a) { return _mm_sqrt_ps(a.raw); }
+SL_INLINE Floats relu(Floats a) { return _mm_max_ps(a.raw, RawFloats{}); }
+SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
+  return _mm_movemask_ps(from_bits(a.raw > 0).raw) | _mm_movemask_ps(from_bits(b.raw > 0).raw)
+                                                         << kLanes;
+}
+#else
+#error "shatterlab needs an x86-64 or a 64-bit Arm processor"
+#endif
+SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
+  const auto greater = a > b;
+  return (greater[0] & 1) | (greater[1] & 2);
+}
+// With no lane permute, a table has the two entries 0 and x, and holds x in every lane.
+SL_INLINE Ints digit(Ints words, int q) { return words << (31 - q) >> 31; }
+SL_INLINE Floats lookup(Floats table, Ints digit) { return from_bits(bits_of(table) & digit); }
+
+#endif
+
+// The table whose entry e is the sum of values[b] over the bits b that are set in e.
+SL_INLINE Floats subset_sums(const float* values) {
+  if constexpr (kDigitBits == 1) return values[0];
+  Floats table = 0.0F;
+  for (int b = 0; b < kDigitBits; ++b) {
+    RawFloats has_bit{};
+    for (int e = 0; e < kLanes; ++e) has_bit[e] = static_cast<float>(e >> b & 1);
+    table = mul_add(has_bit, values[b], table);
+  }
+  return table;
+}
+
+// e^a = 2^k e^r with |r| ≤ ½ ln 2, where Taylor's series to r⁷ is within 1e-8. NaN stays NaN.
+SL_INLINE Floats exp_nonpositive(Floats a) {
+  constexpr float kUnderflow = -87.0F;
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves an integer in the low bits
+  const Floats shifted = mul_add(a, 1.44269504F, kRounder);
+  const Floats k = shifted - kRounder;
+  const Floats r = mul_add(k, 2.12194440e-4F, mul_add(k, -0.693359375F, a));  // ln 2 in two parts
+  Floats series = 1.0F / 5040;
+  constexpr float kTerms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F};
+  for (const float term : kTerms) series = mul_add(series, r, term);
+  const Floats power = from_bits((((bits_of(shifted) & 0xFF) + 127) & 0xFF) << 23);
+  return if_positive(Floats(kUnderflow) - a, 0.0F, series * power);
+}
+
+// Flushes denormals on this thread while it lives. Dead units leave Adam's moments denormal, which
+// makes a step three times slower. Kernels run on threads of their own, so no caller sees the mode.
+class FlushDenormals {
+ public:
+  SL_INLINE FlushDenormals() : saved_(get()) { set(saved_ | kFlush); }
+  SL_INLINE ~FlushDenormals() { set(saved_); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+ private:
+#if defined(__SSE2__)
+  static constexpr uint64_t kFlush = 0x8040;  // MXCSR's FTZ and DAZ
+  SL_INLINE static uint64_t get() { return _mm_getcsr(); }
+  SL_INLINE static void set(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#else
+  static constexpr uint64_t kFlush = 1 << 24;  // FPCR's FZ
+  SL_INLINE static uint64_t get() {
+    uint64_t mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  SL_INLINE static void set(uint64_t mode) { asm volatile("msr fpcr, %0" ::"r"(mode) : "memory"); }
+#endif
+  uint64_t saved_;
+};
+
+}  // namespace sl::cpu::SL_ISA

@@ -1,0 +1,51 @@
+// The CUDA back end's entry points. A build without nvcc links stub.cpp behind them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/collisions.h"
+#include "common/poll.h"
+#include "common/training.h"
+
+namespace sl::cuda {
+
+struct Gpu {
+  std::string name;
+  int major;
+  int minor;
+  int multiprocessors;
+  size_t memory;
+};
+
+// Why no GPU can be used, or nothing if one can.
+std::string why_unusable();
+std::vector<Gpu> gpus();
+size_t free_memory(int device);
+
+struct Machine {
+  int device;
+  // The stream on which the caller made its points, if they are on the GPU already.
+  std::optional<uintptr_t> stream;
+  Poll poll;
+};
+
+// All in host memory, but for `points` when the machine has a stream.
+struct HostProblem {
+  std::span<const Job> jobs;
+  std::span<const float> points;
+  std::span<const uint8_t> labels;
+  std::span<const float> centres;
+  std::span<float> params;
+};
+
+void train(const Machine& machine, const HostProblem& problem, const Trajectory& trajectory);
+
+void score(const Machine& machine, const HostProblem& problem, std::span<Score> scores);
+
+void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<const double> points,
+                  std::span<const double> planes, std::span<int32_t> leaders);
+
+}  // namespace sl::cuda

@@ -1,0 +1,25 @@
+#include <stdexcept>
+
+#include "cuda/backend.h"
+
+namespace sl::cuda {
+namespace {
+
+[[noreturn]] void refuse() { throw std::runtime_error(why_unusable()); }
+
+}  // namespace
+
+std::string why_unusable() {
+  return "shatterlab was built without CUDA; reinstall it with nvcc on the PATH";
+}
+
+std::vector<Gpu> gpus() { return {}; }
+size_t free_memory(int) { refuse(); }
+void train(const Machine&, const HostProblem&, const Trajectory&) { refuse(); }
+void score(const Machine&, const HostProblem&, std::span<Score>) { refuse(); }
+void find_leaders(const Machine&, std::span<const Cut>, std::span<const double>,
+                  std::span<const double>, std::span<int32_t>) {
+  refuse();
+}
+
+}  // namespace sl::cuda
