@@ -1,0 +1,29 @@
+"""How much can a small ReLU network fit, and why?
+
+>>> import shatterlab as sl
+>>> round(sl.estimate_accuracy(d=2, n=115, width=2483), 4)
+0.886
+"""
+
+from shatterlab import theory
+from shatterlab.experiments import verify
+from shatterlab.network import Network
+from shatterlab.partition import Collisions, collisions
+from shatterlab.theory import ExtrapolationWarning, estimate_accuracy, required_width
+from shatterlab.training import TrainResult, random_dataset, train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Collisions",
+    "ExtrapolationWarning",
+    "Network",
+    "TrainResult",
+    "collisions",
+    "estimate_accuracy",
+    "random_dataset",
+    "required_width",
+    "theory",
+    "train",
+    "verify",
+]

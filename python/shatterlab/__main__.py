@@ -1,0 +1,3 @@
+from shatterlab.cli import app
+
+app(prog_name="shatterlab")

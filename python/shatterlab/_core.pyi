@@ -1,0 +1,74 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Records = NDArray[np.void]
+_Floats = NDArray[np.float32]
+_Bytes = NDArray[np.uint8]
+_Report = Callable[[float], None] | None
+
+COMPILER: str
+CUDA_BUILD: str
+JOB: np.dtype[np.void]
+PROGRESS: np.dtype[np.void]
+SCORE: np.dtype[np.void]
+CUT: np.dtype[np.void]
+DATASET: np.dtype[np.void]
+START: np.dtype[np.void]
+
+def draw_datasets(datasets: _Records, points: _Floats, labels: _Bytes, threads: int, /) -> None: ...
+def draw_weights(jobs: _Records, starts: _Records, params: _Floats, threads: int, /) -> None: ...
+def draw_order(seed: int, epoch: int, order: NDArray[np.int64], /) -> None: ...
+def philox(counter: Sequence[int], key: int, /) -> list[int]: ...
+
+# `points` is a flat array, or a flat CUDA tensor for a Cuda that has a stream.
+class _Kernels:
+    def train(
+        self,
+        jobs: _Records,
+        points: Any,
+        labels: _Bytes,
+        centres: _Floats,
+        params: _Floats,
+        first: _Floats,
+        second: _Floats,
+        progress: _Records,
+        report: _Report,
+        /,
+    ) -> None: ...
+    def score(
+        self,
+        jobs: _Records,
+        points: Any,
+        labels: _Bytes,
+        centres: _Floats,
+        params: _Floats,
+        scores: _Records,
+        /,
+    ) -> None: ...
+    def find_leaders(
+        self,
+        cuts: _Records,
+        points: Any,
+        planes: NDArray[np.float64],
+        leaders: NDArray[np.int32],
+        report: _Report,
+        /,
+    ) -> None: ...
+
+class Cpu(_Kernels):
+    def __init__(self, threads: int, /) -> None: ...
+    @staticmethod
+    def instruction_sets() -> list[str]: ...
+    @property
+    def name(self) -> str: ...
+
+class Cuda(_Kernels):
+    def __init__(self, device: int, stream: int | None, /) -> None: ...
+    @staticmethod
+    def why_unusable() -> str: ...
+    @staticmethod
+    def gpus() -> list[tuple[str, int, int, int, int]]: ...
+    def free_memory(self) -> int: ...

@@ -1,0 +1,79 @@
+"""Progress on standard error, or through the user's own function."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+
+ProgressOption = bool | Callable[[float, int], object] | None
+Report = Callable[[float], None]
+
+QUIET_SECONDS = 0.5  # work shorter than this draws no bar
+LINE_SECONDS = 10.0  # between lines in a log or a notebook
+
+
+def check_progress(progress: ProgressOption) -> None:
+    if not (progress is None or isinstance(progress, bool) or callable(progress)):
+        raise TypeError(f"progress must be None, a bool or a function, but it is {progress!r}")
+
+
+@contextmanager
+def reporting(progress: ProgressOption, what: str, total: int) -> Iterator[Report | None]:
+    """Yields the function that takes how many of `total` are done, or None if nobody listens."""
+    check_progress(progress)
+    terminal = sys.stderr is not None and sys.stderr.isatty()
+    if callable(progress):
+
+        def report(done: float) -> None:
+            progress(done, total)
+
+        yield report
+        report(total)
+    elif progress is False or (
+        progress is None and not terminal and "ipykernel" not in sys.modules
+    ):
+        yield None
+    else:
+        with ExitStack() as cleanup:
+            yield _bar(what, total, cleanup) if terminal else _lines(what, total)
+
+
+def _lines(what: str, total: int) -> Report:
+    started = last = time.monotonic()
+
+    def report(done: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= LINE_SECONDS:
+            last = time.monotonic()
+            elapsed = timedelta(seconds=round(last - started))
+            print(f"{what}: {done:,.1f} of {total:,} after {elapsed}", file=sys.stderr, flush=True)
+
+    return report
+
+
+def _bar(what: str, total: int, cleanup: ExitStack) -> Report:
+    from rich import progress as rich
+    from rich.console import Console
+
+    bar = rich.Progress(
+        rich.SpinnerColumn(),
+        rich.TextColumn(what),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(what, total=total)
+    started = time.monotonic()
+
+    def report(done: float) -> None:
+        if time.monotonic() - started >= QUIET_SECONDS:
+            if not bar.live.is_started:
+                cleanup.enter_context(bar)
+            bar.update(task, completed=done, refresh=True)
+
+    return report

@@ -1,0 +1,32 @@
+"""The `shatterlab` command."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from shatterlab import __version__
+from shatterlab.cli.doctor import doctor
+from shatterlab.cli.estimate import estimate
+from shatterlab.cli.output import plain_errors
+from shatterlab.cli.verify import verify
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+COMMANDS: list[Callable[..., None]] = [estimate, verify, doctor]
+for command in COMMANDS:
+    app.command()(plain_errors(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"shatterlab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """How much can a small ReLU network fit? Estimate it, then check by training."""

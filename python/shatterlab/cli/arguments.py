@@ -1,0 +1,44 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+D = Annotated[str, typer.Option("-d", metavar="LIST", help="Input dimensions, such as 2 or 2,3,5.")]
+N = Annotated[str, typer.Option("-n", metavar="LIST", help="Numbers of points.")]
+Width = Annotated[str, typer.Option(metavar="LIST", help="Numbers of hidden units.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
+Seed = Annotated[int, typer.Option(help="For data, starting weights and shuffling.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="all cores")]
+
+Init = Annotated[
+    str, typer.Option(help="glorot_uniform, glorot_normal, he_uniform, he_normal or normal.")
+]
+Optimizer = Annotated[str, typer.Option(help="adam, sgd or rmsprop.")]
+Lr = Annotated[float, typer.Option(help="The learning rate.")]
+BatchSize = Annotated[str, typer.Option(metavar="N|full", help="Points in a step.")]
+L2 = Annotated[float, typer.Option(help="Weight decay.")]
+MaxEpochs = Annotated[int, typer.Option(help="The most epochs to run.")]
+Tol = Annotated[float, typer.Option(help="The least fall in loss that counts as a new best.")]
+Patience = Annotated[
+    str, typer.Option(metavar="N|none", help="Stop after this many epochs without a new best.")
+]
+
+
+def integers(text: str, option: str) -> list[int]:
+    items = [item.strip() for item in text.split(",")]
+    for item in items:
+        if len(items) > 1 and len(item) == 3 and item.startswith("0"):
+            raise ValueError(f"in {option} {text}, commas part numbers; write 1000, not 1,000")
+    try:
+        return [int(item) for item in items]
+    except ValueError:
+        raise ValueError(f"{option} takes integers such as 100,200, not {text!r}") from None
+
+
+def integer_or_none(text: str, option: str, word: str) -> int | None:
+    try:
+        return None if text.lower() in (word, "none") else int(text)
+    except ValueError:
+        raise ValueError(f"{option} takes an integer or '{word}', not {text!r}") from None

@@ -1,0 +1,67 @@
+"""Results on standard output; warnings and errors on standard error."""
+
+import functools
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+P = ParamSpec("P")
+
+
+def plain_errors(command: Callable[P, None]) -> Callable[P, None]:
+    """Gives bad input one line and exit status 2, and Ctrl-C the shell's 130."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            try:
+                command(*args, **kwargs)
+            except (ValueError, TypeError) as error:
+                note(f"error: {error}")
+                raise typer.Exit(2) from error
+            except KeyboardInterrupt:
+                note("interrupted")
+                raise typer.Exit(130) from None
+
+    return run
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_without_nan(value), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for header in headers:
+        table.add_column(Text(header), justify="right")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))  # Text, so that nothing is read as markup
+    Console(width=10_000).print(table)  # a narrow terminal wraps lines, and never cuts digits
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    return "-" if value is None or math.isnan(value) else format(value, spec)
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,91 @@
+"""`shatterlab verify`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from shatterlab import experiments
+from shatterlab.cli import arguments as arg
+from shatterlab.cli.output import note, number, print_json, print_table
+
+HEADERS = (
+    "d",
+    "n",
+    "width",
+    "estimate",
+    "measured",
+    "95% interval",
+    "epochs",
+    "alone",
+    "pair rate",
+)
+
+
+def verify(
+    d: arg.D,
+    n: arg.N,
+    width: arg.Width,
+    repeats: Annotated[int, typer.Option(help="Networks for each triple.")] = 8,
+    seed: arg.Seed = 0,
+    method: Annotated[str, typer.Option(help="paper, table, theory or theory-exact.")] = "paper",
+    init: arg.Init = "glorot_uniform",
+    optimizer: arg.Optimizer = "adam",
+    lr: arg.Lr = 1e-3,
+    batch_size: arg.BatchSize = "32",
+    l2: arg.L2 = 0.0,
+    max_epochs: arg.MaxEpochs = 1_000_000,
+    tol: arg.Tol = 1e-4,
+    patience: arg.Patience = "1000",
+    device: arg.Device = "auto",
+    threads: arg.Threads = None,
+    json: arg.Json = False,
+) -> None:
+    """Train networks on fresh random data, and set their accuracy beside the estimate.
+
+    Lists pair up. 'alone' is the share of points with a cell of the trained network to themselves,
+    and 'pair rate' the share of pairs of points that have one cell.
+    """
+    table = experiments.verify(
+        arg.integers(d, "-d"),
+        arg.integers(n, "-n"),
+        arg.integers(width, "--width"),
+        repeats=repeats,
+        seed=seed,
+        method=method,
+        init=init,
+        optimizer=optimizer,
+        lr=lr,
+        batch_size=arg.integer_or_none(batch_size, "--batch-size", "full"),
+        l2=l2,
+        max_epochs=max_epochs,
+        tol=tol,
+        patience=arg.integer_or_none(patience, "--patience", "none"),
+        device=device,
+        threads=threads,
+        progress=True,
+    )
+    rows = table.to_dict("records")
+    if json:
+        print_json(rows)
+    else:
+        print_table(HEADERS, map(_cells, rows))
+    runs, diverged = len(table) * repeats, table["diverged"].sum()
+    note(f"Trained {runs} network(s) on {table.attrs['device']}.")
+    if cut_short := table["unconverged"].sum() - diverged:
+        note(f"warning: {cut_short} reached --max-epochs before converging")
+    if diverged:
+        note(f"warning: {diverged} diverged; try a lower --lr")
+
+
+def _cells(row: Any) -> list[object]:
+    return [
+        row["d"],
+        row["n"],
+        row["width"],
+        number(row["estimated"]),
+        number(row["measured"]),
+        f"{row['measured_low']:.3f} to {row['measured_high']:.3f}" if row["repeats"] > 1 else "-",
+        number(row["epochs"], ",.0f"),
+        number(row["singleton_fraction"]),
+        number(row["pair_rate"], ".2e"),
+    ]

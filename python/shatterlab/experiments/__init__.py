@@ -1,0 +1,5 @@
+"""Experiments that set the theory beside trained networks."""
+
+from shatterlab.experiments.verification import verify
+
+__all__ = ["verify"]

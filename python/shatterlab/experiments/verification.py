@@ -1,0 +1,80 @@
+"""`verify`: the closed-form estimate beside the measured accuracy."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from shatterlab._arrays import batch_length
+from shatterlab._device import require_memory
+from shatterlab._options import each, integer
+from shatterlab._seeds import check_seed
+from shatterlab.experiments.runs import COLLISION_MEASURES, run_experiments
+from shatterlab.theory import estimate_accuracy
+from shatterlab.training.data import check_d, check_n
+from shatterlab.training.options import CHECKS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CALL_OPTIONS = ("device", "threads", "progress")
+
+
+def verify(
+    d: Any,
+    n: Any,
+    width: Any,
+    *,
+    repeats: int = 8,
+    seed: Any = 0,
+    method: str = "paper",
+    **train_options: Any,
+) -> "pd.DataFrame":
+    """Trains `repeats` networks for each (d, n, width), each on fresh random data, in one call.
+
+    Sequences pair up, those among `train_options` too. The result has a row for each triple:
+
+    - `estimated`: `estimate_accuracy` by `method`.
+    - `measured`: the mean training accuracy. `measured_low` and `measured_high` are the 95% t
+      interval of that mean, and NaN for one repeat.
+    - `epochs`: the mean. `unconverged` counts the runs that did not meet the stopping rule, and
+      `diverged` those of them that overflowed.
+    - The means of the trained networks' collision measures, over the runs that did not diverge.
+
+    >>> table = verify(2, [100, 200], 100, repeats=4, max_epochs=50)
+    >>> table[["n", "estimated", "unconverged"]].round(3).values.tolist()
+    [[100.0, 0.855, 4.0], [200.0, 0.798, 4.0]]
+    """
+    import pandas as pd
+
+    repeats = integer(1)(repeats, "repeats")
+    checks = {"d": check_d, "n": check_n} | CHECKS | {"seed": check_seed}
+    call = {name: train_options.pop(name) for name in CALL_OPTIONS if name in train_options}
+    for name in train_options.keys() - checks.keys():
+        raise TypeError(f"verify() got an unexpected keyword argument '{name}'")
+    given = {"d": d, "n": n, "width": width, "seed": seed} | train_options
+    values = {name: each(value, name, checks[name]) for name, value in given.items()}
+    count = batch_length({name: len(items) for name, items in values.items()})
+    columns = {
+        name: np.broadcast_to(np.array(items, np.uint64 if name == "seed" else None), count)
+        for name, items in values.items()
+    }
+    table = pd.DataFrame({name: columns[name] for name in ("d", "n", "width")})
+    table["estimated"] = estimate_accuracy(*table.to_numpy().T, method=method)
+    sizes = (columns["d"] + 2.0) * (24.0 * columns["n"] + 12.0 * columns["width"]) + 2000
+    require_memory(repeats * sizes.sum(), f"repeats = {repeats:,} of these d, n and width")
+
+    each_run = {name: np.repeat(column, repeats) for name, column in columns.items()}
+    runs = run_experiments(repeat=np.tile(np.arange(repeats), count), **each_run, **call)
+    runs["unconverged"] = runs["status"] != "converged"
+    runs["diverged"] = runs["status"] == "diverged"
+    groups = runs.groupby(np.repeat(np.arange(count), repeats))
+    margin = special.stdtrit(repeats - 1, 0.975) * groups["accuracy"].sem()
+    table["measured"] = groups["accuracy"].mean()
+    table["measured_low"] = table["measured"] - margin
+    table["measured_high"] = table["measured"] + margin
+    table["repeats"] = repeats
+    table = table.join(groups[["unconverged", "diverged"]].sum())
+    table = table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+    table.attrs["device"] = runs["device"][0]
+    return table

@@ -1,0 +1,91 @@
+"""Collision measures, from which cell each point is in."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shatterlab._arrays import Array, Integers, offsets_of
+from shatterlab._labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Collisions:
+    """How points share cells. For a batch, a number becomes an array, and an array a list of them.
+
+    Attributes:
+        n: Points.
+        occupied: Distinct patterns.
+        singleton_fraction: The share of points that are alone in their cell, γ.
+        pair_rate: The share of all pairs of points that have one pattern; 0 if there is no pair.
+        effective_cells: 1 / pair_rate, the number of equal cells that would collide as often.
+        complete: Whether every point is alone.
+        leading_run: The points before the first that is not alone, over n. Eq. 9 is its mean.
+        cross_class_pair_rate: pair_rate among the pairs with different labels. None without y.
+        cell_majority_accuracy: Each cell voting for its commoner label. None without y. It is no
+            upper bound on a network's accuracy, since logits vary inside a cell.
+        occupancy: occupancy[k] cells hold exactly k points, for k ≥ 1.
+        cells: For each point, the lowest index among the points in its cell.
+    """
+
+    n: Any
+    occupied: Any
+    singleton_fraction: Any
+    pair_rate: Any
+    effective_cells: Any
+    complete: Any
+    leading_run: Any
+    cross_class_pair_rate: Any
+    cell_majority_accuracy: Any
+    occupancy: Any = field(repr=False)
+    cells: Any = field(repr=False)
+
+
+def measure(
+    leaders: NDArray[np.int32], n: Integers, labels: Labels | None, *, batched: bool
+) -> Collisions:
+    """`leaders` has every dataset's `cells`, end to end."""
+    starts = offsets_of(n)
+    leader = leaders + np.repeat(starts, n)
+    population = np.bincount(leader, minlength=len(leader))
+    heads = np.flatnonzero(population)  # one point of each cell
+    size = population[heads]
+    first_cells = np.searchsorted(heads, starts)
+    occupied = np.diff(first_cells, append=len(heads))
+
+    def total(of_cells: Array) -> Array:
+        return np.add.reduceat(of_cells, first_cells, dtype=np.int64)
+
+    pair_rate = total(size * (size - 1)) / np.maximum(n * (n - 1), 1)
+    first_shared = np.minimum.reduceat(np.where(size > 1, heads, len(leader)), first_cells)
+    numbers: dict[str, Any] = {
+        "n": n,
+        "occupied": occupied,
+        "singleton_fraction": total(size == 1) / n,
+        "pair_rate": pair_rate,
+        "effective_cells": np.divide(1, pair_rate, np.full(len(n), np.inf), where=pair_rate > 0),
+        "complete": occupied == n,
+        "leading_run": np.minimum(first_shared - starts, n) / n,
+        "cross_class_pair_rate": None,
+        "cell_majority_accuracy": None,
+    }
+    if labels is not None:
+        positive = np.tile(labels.bits, len(n) // len(labels)).view(bool)
+        ones = np.bincount(leader[positive], minlength=len(leader))[heads]
+        zeros = size - ones
+        pairs = np.maximum(total(ones) * total(zeros), 1)
+        numbers["cross_class_pair_rate"] = total(ones * zeros) / pairs
+        numbers["cell_majority_accuracy"] = total(np.maximum(ones, zeros)) / n
+
+    bins = np.maximum.reduceat(size, first_cells) + 1
+    histograms = np.bincount(size + np.repeat(offsets_of(bins), occupied))
+    if batched:
+        return Collisions(**numbers, occupancy=_split(histograms, bins), cells=_split(leaders, n))
+    scalars = {name: value if value is None else value.item() for name, value in numbers.items()}
+    return Collisions(**scalars, occupancy=histograms, cells=leaders)
+
+
+def _split(values: Array, sizes: Integers) -> list[Array]:
+    spans = zip(offsets_of(sizes).tolist(), sizes.tolist(), strict=True)
+    return [values[start : start + size] for start, size in spans]

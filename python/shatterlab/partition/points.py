@@ -1,0 +1,69 @@
+"""`collisions`: which points a set of planes fails to part."""
+
+from typing import Any
+
+import numpy as np
+
+from shatterlab import _core
+from shatterlab._arrays import batch_length, first_nonfinite, offsets_of
+from shatterlab._device import choose_device, require_memory, wants_cpu
+from shatterlab._labels import Labels
+from shatterlab._points import MAX_POINTS, Points, join
+from shatterlab._progress import ProgressOption, reporting
+from shatterlab.partition.measures import Collisions, measure
+from shatterlab.partition.planes import Planes
+
+BYTES_A_POINT = 80  # for the groups, and then for the measures
+
+
+def collisions(
+    planes: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    device: Any = "auto",
+    threads: int | None = None,
+    progress: ProgressOption = None,
+) -> Collisions:
+    """Measures how the points of X share patterns, a pattern being the bits [w·x + b > 0].
+
+    Floats are taken as the rationals they are, so every sign is exact, and every device gives the
+    same answer. Memory is linear in the points and the planes.
+
+    Args:
+        planes: A Network, a torch Linear, or a tuple (weights, bias). A list of them, or weights of
+            shape (B, width, d), is a batch.
+        X, y, device, threads, progress: As for `train`. Labels are optional.
+
+    >>> c = collisions(([[1.0, 0.0]], [-0.5]), [[0.1, 0.2], [0.3, 0.9], [0.8, 0.4]], y=[0, 1, 1])
+    >>> c.occupied, c.cells.tolist(), c.cross_class_pair_rate
+    (2, [0, 0, 2], 0.5)
+    """
+    arrangements = Planes.read(planes)
+    points = Points.read(X, exact=True, host=wants_cpu(device))
+    labels = None if y is None else Labels.read(y, points.n)
+    count = batch_length({"planes": len(arrangements), "X": len(points), "y": len(labels or [y])})
+    target = choose_device(device, threads, points.gpu)
+
+    cuts = np.zeros(count, _core.CUT)
+    cuts["d"], cuts["n"], cuts["width"] = points.d, points.n, arrangements.width
+    cuts["points"], cuts["planes"] = points.offsets(points.n * points.d), arrangements.offsets
+    cuts["leaders"] = offsets_of(cuts["n"])
+    for i in np.flatnonzero(cuts["d"] != arrangements.d)[:1]:
+        d = np.broadcast_to(arrangements.d, count)[i]
+        raise ValueError(f"planes have d = {d}, but X has d = {cuts['d'][i]}")
+    total = int(cuts["n"].sum())
+    if total > MAX_POINTS:
+        raise ValueError(f"X has {total:,} points over the batch, past the limit {MAX_POINTS:,}")
+    size = BYTES_A_POINT * total + 8 * points.size + 3 * arrangements.values.nbytes
+    require_memory(size, f"X, with {total:,} points over the batch,")
+    target.require_memory(size, f"X, with {total:,} points over the batch,")
+    flat = join(points.blocks, "float64")
+    if first_nonfinite(flat) is not None:
+        points.require_finite("float64")
+
+    leaders = np.empty(total, np.int32)
+    with reporting(progress, "Finding collisions", count) as report:
+        target.kernels.find_leaders(cuts, flat, arrangements.values, leaders, report)
+    batched = arrangements.batched or points.batched or (labels is not None and labels.batched)
+    return measure(leaders, cuts["n"].copy(), labels, batched=batched)

@@ -1,0 +1,62 @@
+"""Eq. 9 to 11: from the ensemble index b to accuracy, and back."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shatterlab.theory._numbers import Floats, Result, floats, result
+
+
+def expected_separation(b: Any) -> Result:
+    """Eq. 9, E[γ]: the mean length of the leading run of points that are alone, over N.
+
+    >>> round(expected_separation(0.5), 3)
+    0.538
+    """
+    return result(_separation(_log_index(b))[0])
+
+
+def expected_accuracy(b: Any) -> Result:
+    """Eq. 10 and 11, (1 + E[γ]) / 2: a point alone is right, and any other is a coin toss."""
+    return accuracy_from_log_index(_log_index(b))
+
+
+def accuracy_from_log_index(log_b: Any) -> Result:
+    """Eq. 11 from log b, for an index beyond float64."""
+    return result((1 + _separation(floats(log_b, "log_b"))[0]) / 2)
+
+
+def index_for_accuracy(accuracy: Any) -> Result:
+    """The inverse of Eq. 11: 0 at ½, and infinite at 1.
+
+    >>> round(index_for_accuracy(expected_accuracy(3.0)), 9)
+    3.0
+    """
+    accuracy = floats(accuracy, "accuracy", 0.5, 1)
+    gamma, shortfall = 2 * accuracy - 1, 2 * (1 - accuracy)
+    # Every float64 strictly between ½ and 1 has |log b| < 40. Comparing odds keeps both ends sharp.
+    log_b = np.zeros_like(accuracy)
+    for halving in range(1, 60):
+        found, found_shortfall = _separation(log_b)
+        log_b = log_b + np.where(found * shortfall < gamma * found_shortfall, 40, -40) / 2**halving
+    return result(np.select([gamma == 0, shortfall == 0], [0, np.inf], np.exp(log_b)))
+
+
+def _log_index(b: Any) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(floats(b, "b", 0))
+
+
+def _separation(log_b: Floats) -> tuple[Floats, Floats]:
+    """E[γ] and 1 − E[γ], each to full relative precision.
+
+    As printed, Eq. 9 is ∞ · 0 for small b. With z = 1/√(2b) it is Dawson's integral over z, whose
+    series is 1 − (2z²/3) ₁F₁(1; 5/2; −z²).
+    """
+    with np.errstate(all="ignore"):
+        z = np.exp(-log_b / 2) / np.sqrt(2)
+        gamma = special.dawsn(z) / z
+        small = np.minimum(z, 1) ** 2
+        shortfall = 2 * small / 3 * special.hyp1f1(1, 2.5, -small)
+    return np.where(z < 1, 1 - shortfall, gamma), np.where(z < 1, shortfall, 1 - gamma)

@@ -1,0 +1,76 @@
+"""Eq. 15 to 17: the paper's empirical correction, b = c L^x / N^y."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shatterlab.theory._numbers import (
+    Floats,
+    Result,
+    broadcast,
+    counts,
+    exponential,
+    floats,
+    logarithm,
+    result,
+)
+
+# x, y and c for d = 2 … 10, from Table 3 of Guan and Loew.
+TABLE_3 = np.array(
+    [
+        (0.0744, 0.6017, 8.4531),
+        (0.1269, 0.6352, 15.5690),
+        (0.2802, 0.7811, 47.3261),
+        (0.5326, 0.8515, 28.4495),
+        (0.4130, 0.8686, 61.0874),
+        (0.4348, 0.8239, 33.4448),
+        (0.5278, 0.9228, 61.3121),
+        (0.7250, 1.0310, 82.5083),
+        (0.6633, 1.0160, 91.4913),
+    ]
+)
+
+
+class Coefficients(NamedTuple):
+    x: Result
+    y: Result
+    c: Result
+
+
+def table_coefficients(d: Any) -> Coefficients:
+    """Table 3, for d = 2 … 10. Its first row is Eq. 16.
+
+    >>> table_coefficients(2)
+    Coefficients(x=0.0744, y=0.6017, c=8.4531)
+    """
+    d = counts(d, "d")
+    outside = d[(d < 2) | (d > 10)]
+    if outside.size:
+        raise ValueError(f"d must be from 2 to 10 for the paper's table, but it is {outside[0]:g}")
+    return Coefficients(*(result(column[d.astype(int) - 2]) for column in TABLE_3.T))
+
+
+def line_coefficients(d: Any) -> Coefficients:
+    """Eq. 17: straight lines in d through Table 3."""
+    d = counts(d, "d")
+    return Coefficients(
+        result(0.0758 * d - 0.0349), result(0.0517 * d + 0.5268), result(9.4323 * d - 8.8558)
+    )
+
+
+def corrected_index(n: Any, width: Any, coefficients: Coefficients) -> Result:
+    """Eq. 15."""
+    return exponential(log_corrected_index(n, width, coefficients))
+
+
+def log_corrected_index(n: Any, width: Any, coefficients: Coefficients) -> Floats:
+    x, y, c = coefficients
+    log_n, log_width, x, y, c = broadcast(
+        n=logarithm(n, "n"),
+        width=logarithm(width, "width"),
+        x=floats(x, "x"),
+        y=floats(y, "y"),
+        c=floats(c, "c", 5e-324),
+    )
+    log_b: Floats = np.log(c) + x * log_width - y * log_n
+    return log_b

@@ -1,0 +1,79 @@
+"""Eq. 12 and 13, and the counts of §4.2: how many cells planes can make."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shatterlab._options import each, integer
+from shatterlab.theory._numbers import Result, broadcast, counts, exponential, logarithm, result
+
+MAX_TERMS = 100_000
+
+
+def max_regions(d: int, width: int) -> int:
+    """Eq. 12, Σ_{i ≤ d} C(L, i): the cells of planes in general position. Exact, for scalars.
+
+    >>> max_regions(2, 100)
+    5051
+    """
+    d, width = integer(1)(d, "d"), integer(0)(width, "width")
+    _require_few_terms(min(d, width))
+    total = term = 1
+    for i in range(min(d, width)):
+        term = term * (width - i) // (i + 1)
+        total += term
+    return total
+
+
+def log_max_regions(d: Any, width: Any) -> Result:
+    """The natural logarithm of Eq. 12."""
+    d, L = broadcast(d=counts(d, "d"), width=counts(width, "width"))
+    log_width = logarithm(width, "width")
+    terms = int(np.max(np.minimum(d, L), initial=0))
+    _require_few_terms(terms)
+    total = term = np.zeros_like(L)
+    with np.errstate(divide="ignore"):
+        for i in range(terms):
+            term = term + (log_width + np.log1p(-np.minimum(i / L, 1)) - math.log(i + 1))
+            total = np.where(i < d, np.logaddexp(total, term), total)
+    return result(total)
+
+
+def approximate_regions(d: Any, width: Any) -> Result:
+    """Eq. 13, L^d / d!. It may lie on either side of Eq. 12, and is infinite past float64."""
+    return exponential(log_approximate_regions(d, width))
+
+
+def log_approximate_regions(d: Any, width: Any) -> Result:
+    """The natural logarithm of Eq. 13."""
+    d, log_width = broadcast(d=counts(d, "d"), width=logarithm(width, "width"))
+    return result(d * log_width - special.gammaln(d + 1))
+
+
+def cover_probability(d: Any, n: Any) -> Result:
+    """§4.2.1 (Cover, 1965): the chance that one plane separates n randomly labelled points.
+
+    >>> round(cover_probability(d=2, n=4), 12)  # all but the two XOR labellings of 16
+    0.875
+    """
+    d, N = broadcast(d=counts(d, "d"), n=counts(n, "n"))
+    # The sum is a binomial distribution function, which is an incomplete beta function.
+    return result(np.where(d + 1 >= N, 1, special.betainc(np.maximum(N - 1 - d, 1), d + 1, 0.5)))
+
+
+def deep_regions(d: int, widths: Sequence[int]) -> int:
+    """§4.2.2 (Pascanu et al., 2013): a lower bound on the most regions that these layers can make.
+
+    >>> deep_regions(2, [4, 6, 3])
+    42
+    """
+    *earlier, last = each(widths, "widths", integer(1))
+    return max_regions(d, last) * math.prod(width // int(d) for width in earlier)
+
+
+def _require_few_terms(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise ValueError(f"d or width must be at most {MAX_TERMS:,} for Eq. 12; use Eq. 13")

@@ -1,0 +1,119 @@
+"""Eq. 1 to 8: the chance that points thrown into equal cells land apart."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shatterlab.theory._numbers import (
+    Floats,
+    Result,
+    broadcast,
+    counts,
+    exponential,
+    floats,
+    result,
+)
+
+
+def complete_separation_probability(cells: Any, n: Any) -> Result:
+    """Eq. 1, S! / ((S − N)! S^N): the chance that every point is alone.
+
+    >>> round(1 - complete_separation_probability(cells=365, n=23), 4)  # a shared birthday
+    0.5073
+    """
+    S, N = broadcast(cells=floats(cells, "cells", 1), n=counts(n, "n"))
+    return exponential(_log_apart(S, N))
+
+
+def complete_separation_stirling(cells: Any, n: Any) -> Result:
+    """Eq. 2, e^(−N) (S / (S − N))^(S − N + ½): Stirling's form of Eq. 1, for cells > n."""
+    S, N = broadcast(cells=floats(cells, "cells", 1), n=counts(n, "n"))
+    if (S <= N).any():
+        raise ValueError("cells must be more than n for Stirling's form")
+    return exponential(_log_stirling(S, N))
+
+
+def complete_separation_asymptote(b: Any, n: Any, a: Any = 2) -> Result:
+    """exp(−N^(2 − a) / (2b)): Eq. 1 at large N, for S = b N^a.
+
+    The paper prints the exponent as −(a − 1) N^(2 − a) / (ab), which is right only at a = 2.
+    """
+    b, N, a = broadcast(b=floats(b, "b", 0), n=counts(n, "n"), a=floats(a, "a", 1))
+    with np.errstate(divide="ignore"):
+        return exponential(-exponential((2 - a) * np.log(N) - np.log(b)) / 2)
+
+
+def complete_separation_limit(b: Any, a: Any = 2) -> Result:
+    """Eq. 4 and 5: as N grows with S = b N^a, 0 for a < 2, e^(−1/(2b)) at 2, and 1 above.
+
+    At a = 2 this is also the mass that Eq. 8 puts on γ = 1.
+    """
+    b, a = broadcast(b=floats(b, "b", 0), a=floats(a, "a", 1))
+    return result(np.where(a == 2, np.exp(_exponent(b, np.ones_like(b))), a > 2))
+
+
+def incomplete_separation_probability(cells: Any, n: Any, gamma: Any) -> Result:
+    """Eq. 6: the chance that the *first* γN points are each alone, not that some γN are."""
+    S, N, gamma = broadcast(
+        cells=floats(cells, "cells", 1), n=counts(n, "n"), gamma=floats(gamma, "gamma", 0, 1)
+    )
+    alone = gamma * N
+    others_avoid_them = special.xlog1py(N - alone, -np.minimum(alone / S, 1))
+    return exponential(_log_apart(S, alone) + others_avoid_them)
+
+
+def incomplete_separation_limit(b: Any, gamma: Any) -> Result:
+    """Eq. 7, e^(γ(γ − 2)/(2b)): Eq. 6 as N grows with S = b N²."""
+    b, gamma = broadcast(b=floats(b, "b", 0), gamma=floats(gamma, "gamma", 0, 1))
+    return exponential(_exponent(b, gamma))
+
+
+def separation_density(b: Any, gamma: Any) -> Result:
+    """Eq. 8, (1 − γ)/b · e^(γ(γ − 2)/(2b)). The rest of the law is a mass at γ = 1: Eq. 5."""
+    b, gamma = broadcast(b=floats(b, "b", 5e-324), gamma=floats(gamma, "gamma", 0, 1))
+    with np.errstate(divide="ignore"):
+        return exponential(np.log1p(-gamma) - np.log(b) + _exponent(b, gamma))
+
+
+def equal_cell_singleton_fraction(cells: Any, n: Any) -> Result:
+    """(1 − 1/S)^(N − 1): the share of points that are alone, which Eq. 9 is often taken for.
+
+    >>> round(equal_cell_singleton_fraction(cells=500_000, n=1000), 3)  # Eq. 9 gives 0.538
+    0.998
+    """
+    S, N = broadcast(cells=floats(cells, "cells", 1), n=counts(n, "n"))
+    return exponential(special.xlog1py(N - 1, -1 / S))
+
+
+def _exponent(b: Floats, gamma: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(gamma == 0, 0, gamma * (gamma - 2) / 2 / b)
+
+
+def _log_stirling(S: Floats, N: Floats) -> Floats:
+    """−(S − N + ½) log(1 − t) − N with t = N/S. The two terms cancel at small t: sum a series."""
+    t = N / S
+    series = np.polynomial.polynomial.polyval(t, [1 / (k * (k - 1)) for k in range(2, 20)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        direct = -(S - N + 0.5) * np.log((S - N) / S) - N
+        return np.where(t < 0.1, -N * t * series - np.log1p(-t) / 2, direct)
+
+
+def _log_apart(S: Floats, N: Floats) -> Floats:
+    """The logarithm of Eq. 1, as Eq. 2 and what Stirling's formula leaves out of each factorial.
+
+    A difference of log-gammas would lose it all once S is far above N.
+    """
+    rest = S - N
+    with np.errstate(all="ignore"):  # each form is used only where it is good
+        stirling = _log_stirling(S, N) + _remainder(S) - _remainder(rest)
+        crowded = special.gammaln(S + 1) - special.gammaln(rest + 1) - N * np.log(S)
+    return np.select([rest < 0, N == 1, rest < 20], [-np.inf, 0, crowded], stirling)
+
+
+def _remainder(x: Floats) -> Floats:
+    """log x! less Stirling's formula, to 1e-17 for x ≥ 20."""
+    series = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]
+    remainder: Floats = np.polynomial.polynomial.polyval(1 / x**2, series) / x
+    return remainder

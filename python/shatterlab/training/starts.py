@@ -1,0 +1,58 @@
+"""The parameters that training starts from."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shatterlab import _core
+from shatterlab._arrays import Array, cast, first_nonfinite
+from shatterlab.network import Network
+
+INITS = ("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "normal")
+NORMAL_DEVIATION = 0.05  # Keras's RandomNormal
+
+
+def check_init(value: Any, name: str) -> str | Network:
+    if isinstance(value, Network) or (isinstance(value, str) and value in INITS):
+        return value
+    listed = ", ".join(map(repr, INITS))
+    raise ValueError(f"{name} must be a Network or one of {listed}, but it is {value!r}")
+
+
+def fill_starts(
+    jobs: Array, init: Array, scale: Array, params: NDArray[np.float32], threads: int
+) -> None:
+    """Writes each network's start into `params`, which is all zeros."""
+    d, width = jobs["d"].astype(float), jobs["width"].astype(float)
+    starts = np.zeros(len(jobs), _core.START)
+    drawn = np.zeros(len(jobs), bool)
+    for name in INITS:
+        chosen = init == name
+        if chosen.any():
+            drawn |= chosen
+            starts["hidden_scale"][chosen] = (scale * _spread(name, d, width))[chosen]
+            starts["out_scale"][chosen] = (scale * _spread(name, width, 1))[chosen]
+            starts["normal"][chosen] = name.endswith("normal")
+    _core.draw_weights(jobs[drawn], starts[drawn], params, threads)
+
+    for i in np.flatnonzero(~drawn):
+        network, job = init[i], jobs[i]
+        if (network.d, network.width) != (job["d"], job["width"]):
+            raise ValueError(
+                f"init has d = {network.d} and width = {network.width}, but network {i} has "
+                f"d = {job['d']} (from X) and width = {job['width']}"
+            )
+        rows = [network.weights.T.ravel(), network.bias, network.out_weights, [network.out_bias]]
+        values = cast(np.concatenate(rows), "float32")
+        if first_nonfinite(values) is not None:
+            raise ValueError(f"init must be finite in float32, but that of network {i} is not")
+        params[job["state"] : job["state"] + len(values)] = values
+
+
+def _spread(name: str, fan_in: Any, fan_out: Any) -> Any:
+    """A normal draw's deviation, or the half-width of a uniform one with the same variance."""
+    if name == "normal":
+        return NORMAL_DEVIATION
+    variance = 2 / (fan_in + fan_out) if name.startswith("glorot") else 2 / fan_in
+    return np.sqrt(3 * variance if name.endswith("uniform") else variance)
