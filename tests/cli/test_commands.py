@@ -1,0 +1,75 @@
+import json
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+import shatterlab as sl
+from shatterlab import _core
+from shatterlab.cli import app
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_estimate_shows_every_method():
+    lines = run("estimate -d 2,12 -n 115 --width 2483").stdout.splitlines()
+    assert lines[0].split() == ["d", "n", "width", *sl.theory.METHODS]
+    assert lines[2].split()[:5] == ["2", "115", "2483", "0.8860", "0.8461"]
+    assert lines[3].split()[4] == "-"
+
+
+def test_json_stays_clean_beside_a_warning():
+    result = run("estimate -d 784 -n 60000 --width 128 --json")
+    (row,) = json.loads(result.stdout)
+    assert row["table"] is None
+    assert row["theory"] == sl.estimate_accuracy(784, 60_000, 128, method="theory")
+    assert result.stderr.startswith("warning: method 'paper' is a fit")
+
+
+def test_verify_prints_what_the_function_returns():
+    line = (
+        "verify -d 2 -n 100,200 --width 100 --repeats 2 --max-epochs 3 --batch-size full --seed 4"
+    )
+    table = sl.verify(2, [100, 200], 100, repeats=2, max_epochs=3, batch_size=None, seed=4)
+    assert json.loads(run(f"{line} --json").stdout) == table.to_dict("records")
+    result = run(line)
+    cells = result.stdout.splitlines()[3].split()
+    assert cells[:5] == ["2", "200", "100", "0.798", f"{table['measured'][1]:.3f}"]
+    assert "4 reached --max-epochs" in result.stderr
+
+
+def test_doctor_checks_each_back_end(device):
+    report = json.loads(run("doctor --json").stdout)
+    assert report["checks"]["cpu" if device == "cpu" else "cuda:0"] == "ok"
+    assert report["instruction_set"] in report["instruction_sets"]
+    assert bool(report["cuda_problem"]) != ("cuda:0" in report["checks"])
+
+
+def test_doctor_fails_on_a_broken_back_end(monkeypatch):
+    monkeypatch.setattr(_core.Cpu, "train", lambda *_: None)
+    assert "failed: a gradient" in run("doctor", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("estimate -d 2 -n ten --width 5", "-n takes integers"),
+        ("estimate -d 2 -n 20,000 --width 5", "write 1000, not 1,000"),
+        ("estimate -d 2 -n 1,2 --width 1,2,3", "n has 2, width has 3"),
+        ("verify -d 0 -n 100 --width 100", "must be at least 1"),
+        ("verify -d 2 -n 100 --width 100 --patience soon", "--patience takes an integer or 'none'"),
+        ("verify -d 2 -n 100 --width 100 --optimizer [bold]", "but it is '[bold]'"),
+    ],
+)
+def test_bad_input_is_one_line(line, message):
+    result = run(line, status=2)
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert message in result.stderr
+
+
+def test_version():
+    assert run("--version").stdout == f"shatterlab {sl.__version__}\n"

@@ -1,0 +1,56 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from shatterlab import _core
+from shatterlab._device import why_no_cuda
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+INSTRUCTION_SETS = _core.Cpu.instruction_sets()
+GPU = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := why_no_cuda()):
+        # On a GPU machine, a skip would pass for a success.
+        (pytest.fail if os.environ.get("SHATTERLAB_REQUIRE_GPU") else pytest.skip)(reason)
+
+
+def select(name, monkeypatch):
+    if name in INSTRUCTION_SETS:
+        monkeypatch.setenv("SHATTERLAB_ISA", name)
+        return "cpu"
+    if name.startswith("emulator"):
+        from simt import build
+
+        build.load().configure(name.endswith("reversed"), 4_000_000)
+        monkeypatch.setattr(_core, "Cuda", build.load().Cuda)
+    return "cuda"
+
+
+@pytest.fixture(params=[*INSTRUCTION_SETS, "emulator", "emulator-reversed", GPU])
+def device(request, monkeypatch):
+    """The `device` argument for each back end in turn."""
+    return select(request.param, monkeypatch)
+
+
+@pytest.fixture(params=[*INSTRUCTION_SETS, GPU])
+def hardware(request, monkeypatch):
+    """Like `device`, for work that is too long to emulate."""
+    return select(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", GPU])
+def backend(request):
+    """The best instruction set, and a real GPU."""
+    return request.param

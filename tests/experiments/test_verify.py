@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import shatterlab as sl
+from reference import assert_close
+from shatterlab._seeds import derive
+
+QUICK = {"repeats": 3, "max_epochs": 2}
+
+
+def test_a_row_is_its_runs_done_by_hand(device):
+    row = sl.verify(3, 101, 120, seed=9, device=device, lr=0.01, **QUICK).iloc[0]
+    accuracy, found = [], []
+    for seed in derive(9, 3, 101, 120, np.arange(3)):
+        X, y = sl.random_dataset(3, 101, seed)
+        result = sl.train(X, y, 120, seed=seed, lr=0.01, max_epochs=2, device=device)
+        accuracy.append(result.accuracy[0])
+        found.append(sl.collisions(result.networks[0], X, y, device="cpu"))
+    interval = stats.ttest_1samp(accuracy, 0).confidence_interval()
+    assert_close(row[["measured_low", "measured_high"]], interval, rtol=1e-9)
+    assert_close(row["measured"], np.mean(accuracy), rtol=1e-12)
+    for name in "singleton_fraction", "pair_rate", "leading_run":
+        assert_close(row[name], np.mean([getattr(c, name) for c in found]), rtol=1e-12)
+    assert row["estimated"] == sl.estimate_accuracy(3, 101, 120)
+    assert (row["unconverged"], row["epochs"]) == (3, 2)
+
+
+def test_sequences_pair_up_and_rows_ignore_each_other():
+    both = sl.verify([2, 4], [100, 150], 100, batch_size=[None, 16], **QUICK)
+    second = sl.verify(4, 150, 100, batch_size=16, **QUICK)
+    pd.testing.assert_frame_equal(both[1:].reset_index(drop=True), second, check_exact=True)
+    assert (
+        sl.verify(4, 150, 100, batch_size=16, seed=1, **QUICK)["pair_rate"][0]
+        != both["pair_rate"][1]
+    )
+
+
+def test_one_repeat_has_no_interval():
+    row = sl.verify(2, 100, 100, repeats=1, max_epochs=1).iloc[0]
+    assert row[["measured", "measured_low", "measured_high"]].isna().tolist() == [False, True, True]
+
+
+def test_diverged_runs_are_counted():
+    table = sl.verify(2, 100, 100, optimizer="sgd", lr=[1e30, 0.1], **QUICK)
+    assert table["diverged"].tolist() == [3, 0]
+    assert table["pair_rate"].isna().tolist() == [True, False]
+
+
+def test_a_published_row(backend):
+    row = sl.verify(2, 500, 500, repeats=4, device=backend).iloc[0]
+    assert row["unconverged"] == 0
+    assert row["measured"] == pytest.approx(0.686, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"n": [100, 200], "width": [100] * 3}, "n has 2, width has 3"),
+        ({"d": 0}, "d must be at least 1"),
+        ({"repeats": 0}, "repeats must be at least 1"),
+        ({"repeats": 10**12}, "repeats = .* of memory"),
+        ({"method": "guess"}, "method must be one of"),
+        ({"lr": -1}, "lr must be positive"),
+        ({"learning_rate": 1}, "unexpected keyword argument 'learning_rate'"),
+    ],
+)
+def test_bad_input(changes, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sl.verify(**{"d": 2, "n": 100, "width": 100} | changes)
