@@ -1,0 +1,31 @@
+"""Launches every CUDA kernel on small, awkward sizes, for compute-sanitizer to watch."""
+
+import itertools
+
+import numpy as np
+
+import shatterlab as sl
+
+
+def main():
+    dimensions = [1, 3, 4, 5, 7, 9, 11, 13, 17, 23, 31, 33]
+    shapes = list(itertools.product(dimensions, [(70, 1, 32), (33, 300, 7), (100, 129, None)]))
+    shapes += [(3, (4200, 5, None)), (2, (40, 2100, 32))]
+    X, y = map(list, zip(*(sl.random_dataset(d, n) for d, (n, _, _) in shapes), strict=True))
+    X[::2] = [points + 9 for points in X[::2]]  # far enough to be centred
+    _, width, batch_size = zip(*(sizes for _, sizes in shapes), strict=True)
+    results = [
+        sl.train(X, y, width, batch_size=batch_size, max_epochs=2, device=device)
+        for device in ("cuda", "cpu")
+    ]
+    np.testing.assert_allclose(results[0].loss, results[1].loss, rtol=1e-3, equal_nan=False)
+
+    X = [np.round(points * 2) for points in X]  # duplicates, and points on planes
+    planes = [(np.round(network.weights * 20), None) for network in results[0].networks]
+    gpu, cpu = (sl.collisions(planes, X, device=device) for device in ("cuda", "cpu"))
+    np.testing.assert_array_equal(np.concatenate(gpu.cells), np.concatenate(cpu.cells))
+    print("The GPU agrees with the CPU.")
+
+
+if __name__ == "__main__":
+    main()
