@@ -91,7 +91,8 @@ class Network:
 
     def predict(self, X: Any) -> Array:
         """The label of each row of X."""
-        return np.where(self.logits(X) > 0, self.classes[1], self.classes[0])
+        labels: Array = np.where(self.logits(X) > 0, self.classes[1], self.classes[0])
+        return labels
 
     def accuracy(self, X: Any, y: Any) -> float:
         """The share of rows predicted right. With the default classes, y may be any two values."""

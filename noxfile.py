@@ -1,0 +1,111 @@
+"""Every check. `nox` runs them all, and `nox -s tests` the tests alone."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "venv"
+nox.options.reuse_existing_virtualenvs = True
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+TORCH = "torch==2.13.0"  # installed first, so that no looser requirement picks another
+LINTERS = ["ruff==0.17.*", "mypy==2.5.*", "clang-format==23.*", "clang-tidy==23.*", "import-linter"]
+NO_CUDA = "-Ccmake.define.SHATTERLAB_CUDA=OFF"
+
+
+def install_for_tests(session, *settings):
+    session.install(TORCH)
+    session.install(".[test]", *settings)
+
+
+@nox.session
+def tests(session):
+    """The test suite, on every instruction set, the CUDA emulator, and a GPU if there is one."""
+    # In CI, nvcc must be there, and a warning or a register spill fails the build.
+    strict = ["-Ccmake.define.SHATTERLAB_STRICT=ON", "-Ccmake.define.SHATTERLAB_CUDA=ON"]
+    install_for_tests(session, *(strict if os.environ.get("CI") else []))
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def lint(session):
+    """ruff, mypy, the import layers, clang-format and clang-tidy."""
+    session.install(TORCH)
+    session.install(
+        *LINTERS, *PROJECT["project"]["dependencies"], "pandas-stubs", "scipy-stubs", "pybind11"
+    )
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports", env={"PYTHONPATH": "python"})
+
+    files = [path for folder in ("csrc", "tests", "benchmarks") for path in Path(folder).rglob("*")]
+    native = [str(path) for path in files if path.suffix in {".h", ".cpp", ".cuh", ".cu"}]
+    session.run("clang-format", "--dry-run", "--Werror", *native, log=False)
+
+    # clang-tidy reads the CUDA source as the emulator does, as plain C++.
+    pybind11 = session.run("pybind11-config", "--includes", silent=True).split()
+    flags = ["-xc++", "-std=c++20", "-Icsrc", "-Itests/simt", '-DSL_COMPILER=""']
+    flags += ['-DSL_CUDA_BUILD=""', "-DSL_ISA=baseline", '-DSL_ISA_NAME=""']
+    flags += [flag.replace("-I", "-isystem", 1) for flag in pybind11]
+    runs = [(name, []) for name in native if name.endswith((".cpp", ".cu"))]
+    if "x86_64" in sysconfig.get_platform():
+        runs += [("csrc/cpu/kernels.cpp", [f"-march=x86-64-v{level}"]) for level in (3, 4)]
+
+    def tidy(name, extra):
+        command = [Path(session.bin, "clang-tidy"), "--quiet", name, "--", *flags, *extra]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.stdout + done.stderr if done.returncode else ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        if findings := "".join(pool.map(tidy, *zip(*runs, strict=True))):
+            session.error(f"clang-tidy:\n{findings}")
+
+
+@nox.session
+def sanitizers(session):
+    """The CPU back end and the emulated CUDA one under ASan and UBSan, and threads under TSan."""
+
+    def run(kinds, runtime, *arguments):
+        install_for_tests(session, NO_CUDA, f"-Ccmake.define.SHATTERLAB_SANITIZE={kinds}")
+        # Python is not C++, so the runtime finds no exception support unless that is loaded too.
+        libraries = [
+            subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+            for name in (runtime, "libstdc++.so")
+        ]
+        settings = [f"LD_PRELOAD={' '.join(libraries)}", f"SHATTERLAB_SANITIZE={kinds}"]
+        settings += ["ASAN_OPTIONS=detect_leaks=0", "TSAN_OPTIONS=halt_on_error=1"]
+        settings += ["OPENBLAS_NUM_THREADS=1"]
+        # The runtimes need fixed addresses on kernels that randomise many bits of them.
+        command = ["setarch", "-R", "env", *settings, Path(session.bin, "python"), "-m", "pytest"]
+        session.run(*command, "-q", "--capture=sys", *arguments, external=True)
+
+    quick = "not (reversed or removed_barrier or long_runs or fits_what or hundred_thousand)"
+    suites = ["tests/training", "tests/partition", "tests/simt"]
+    run("address,undefined", "libasan.so", "-n", "auto", *suites, "-k", quick)
+    threaded = "(threads or ragged or cancel or rises or diverging) and not emulator"
+    run("thread", "libtsan.so", *suites[:2], "tests/test_process.py", "-k", threaded)
+
+
+@nox.session
+def packages(session):
+    """The main job from a wheel, an sdist and a git URL, each installed outside the checkout."""
+    root, scratch = Path.cwd(), Path(session.create_tmp()).resolve()
+    shutil.rmtree(scratch)
+    session.install("build")
+    session.run("python", "-m", "build", NO_CUDA, "--outdir", scratch, silent=True)
+    session.chdir(scratch)
+    for source in *scratch.glob("*.whl"), *scratch.glob("*.tar.gz"), f"git+{root.as_uri()}":
+        session.run("pip", "uninstall", "--yes", "shatterlab", silent=True)
+        session.install(str(source), NO_CUDA)
+        session.run("shatterlab", "doctor", silent=True)
+        job = ["verify", "-d", "2", "-n", "100", "--width", "100", "--json"]
+        (row,) = json.loads(session.run("shatterlab", *job, silent=True, stderr=None))
+        if not 0.6 < row["measured"] < 0.9:
+            session.error(f"{source} measured {row['measured']}")

@@ -1,0 +1,55 @@
+// Runs the CPU back end with no Python, so that it can be cross-compiled. Prints every result.
+#include <cstdio>
+#include <vector>
+
+#include "cpu/backend.h"
+#include "cpu/dispatch.h"
+#include "cpu/draw.h"
+
+namespace {
+
+void print_all(const auto& values) {
+  for (const auto value : values) std::printf("%.9g\n", static_cast<double>(value));
+}
+
+void run(int d, int n, int width, int batch) {
+  const sl::cpu::Machine machine{sl::cpu::chosen_kernels(), 2, [](double) {}};
+  std::vector<float> points(static_cast<size_t>(n) * d);
+  std::vector<uint8_t> labels(n);
+  const sl::cpu::Dataset dataset{0, 0, d, n, 1};
+  sl::cpu::draw_datasets({&dataset, 1}, points.data(), labels.data(), 1, machine.poll);
+
+  sl::Job job{};
+  job.d = d, job.n = n, job.width = width, job.batch = batch;
+  job.max_epochs = job.patience = 3;
+  job.lr = 0.01F;
+  std::vector<float> params(sl::out_bias_at(job) + 1);
+  std::vector<float> first(params.size());
+  std::vector<float> second(params.size());
+  const std::vector<float> centre(d);
+  const sl::cpu::Start start{0.5, 0.5, 0};
+  sl::cpu::draw_weights({&job, 1}, &start, params.data(), 1, machine.poll);
+
+  const std::vector<double> wide(points.begin(), points.end());
+  const std::vector<double> planes(params.begin(), params.end());
+  const sl::Cut cut{0, 0, 0, d, n, width};
+  std::vector<int32_t> leaders(n);
+  sl::cpu::find_leaders(machine, {&cut, 1}, wide.data(), planes.data(), leaders.data());
+  print_all(leaders);
+
+  const sl::Problem problem{&job, points.data(), labels.data(), centre.data(), params.data()};
+  sl::Progress progress{};
+  sl::Score score{};
+  sl::cpu::train(machine, problem, {first.data(), second.data(), &progress}, 1);
+  sl::cpu::score(machine, problem, {&score, 1});
+  print_all(params);
+  std::printf("%.9g\n%d\n%d\n", score.loss, score.correct, score.dead_units);
+}
+
+}  // namespace
+
+int main() {
+  run(2, 70, 33, 32);
+  run(2, 600, 70, 600);
+  run(9, 50, 5, 7);
+}
