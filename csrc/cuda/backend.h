@@ -43,7 +43,7 @@ struct HostProblem {
 
 void train(const Machine& machine, const HostProblem& problem, const Trajectory& trajectory);
 
-void score(const Machine& machine, const HostProblem& problem, std::span<Score> scores);
+void score(const Machine& machine, const HostProblem& host, std::span<Score> scores);
 
 void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<const double> points,
                   std::span<const double> planes, std::span<int32_t> leaders);

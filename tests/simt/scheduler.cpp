@@ -3,7 +3,6 @@
 // orders.
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
 
-#include <sanitizer/asan_interface.h>
 #include <setjmp.h>
 #include <ucontext.h>
 
@@ -12,6 +11,14 @@
 #include <vector>
 
 #include "cuda_runtime.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+// ASan wraps the library's longjmp in a system call, and forgets the guards on the stack it leaves.
+#define _setjmp(registers) __builtin_setjmp(reinterpret_cast<void**>(registers))
+#define _longjmp(registers, value) jump(reinterpret_cast<void**>(registers))
+[[gnu::noipa, gnu::no_sanitize_address]] static void jump(void** to) { __builtin_longjmp(to, 1); }
+#endif
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
@@ -92,7 +99,8 @@ void fiber_main() {
   }
 }
 
-[[noreturn]] void start_current() {
+// This frame is abandoned, so ASan must leave no guards in it.
+[[noreturn, gnu::noinline, gnu::no_sanitize_address]] void start_current() {
   current->stack.reset(new char[kStackBytes]);
   current->context.stack = current->stack.get();
   current->context.stack_bytes = kStackBytes;
@@ -197,8 +205,10 @@ std::string run_grid(dim3 grid, dim3 block, size_t shared_bytes,
   while (fibers.size() < block.x) fibers.push_back(std::make_unique<Fiber>());
   gridDim = grid, blockDim = block, kernel = &body, error = nullptr;
   auto* shared = reinterpret_cast<char*>(sl::cuda::block_memory);
+#ifdef __SANITIZE_ADDRESS__
   ASAN_POISON_MEMORY_REGION(shared, kSharedLimit);
   ASAN_UNPOISON_MEMORY_REGION(shared, shared_bytes);
+#endif
 
   const unsigned blocks = grid.x * grid.y * grid.z;
   for (unsigned i = 0; i < blocks && !error; ++i) {
