@@ -86,7 +86,8 @@ def sanitizers(session):
         command = ["setarch", "-R", "env", *settings, Path(session.bin, "python"), "-m", "pytest"]
         session.run(*command, "-q", "--capture=sys", *arguments, external=True)
 
-    quick = "not (reversed or removed_barrier or long_runs or fits_what or hundred_thousand)"
+    # UBSan would stop at the misaligned load that one test makes on purpose.
+    quick = "not (misaligned or reversed or removed_barrier or long_runs or fits_what or hundred)"
     suites = ["tests/training", "tests/partition", "tests/simt"]
     run("address,undefined", "libasan.so", "-n", "auto", *suites, "-k", quick)
     threaded = "(threads or ragged or cancel or rises or diverging) and not emulator"
