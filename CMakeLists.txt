@@ -29,7 +29,9 @@ if(SHATTERLAB_CUDA)
 endif()
 
 # No product is fused unless the source says so: the exact predicates and determinism rest on it.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-Wall;-Wextra>")
+# These change no value, and let loops with a square root or a comparison vectorise.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
 if(SHATTERLAB_STRICT)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
@@ -46,7 +48,11 @@ find_package(Threads REQUIRED)
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/cpu.cpp csrc/bindings/cuda.cpp csrc/bindings/module.cpp
   csrc/cpu/collisions.cpp csrc/cpu/dispatch.cpp csrc/cpu/draw.cpp csrc/cpu/threads.cpp
-  csrc/cpu/train.cpp)
+  csrc/cpu/train.cpp
+  csrc/cpu/regions/barrier.cpp csrc/cpu/regions/box_test.cpp csrc/cpu/regions/count.cpp
+  csrc/cpu/regions/distinct.cpp csrc/cpu/regions/integer.cpp csrc/cpu/regions/offload.cpp
+  csrc/cpu/regions/path.cpp csrc/cpu/regions/sample.cpp csrc/cpu/regions/simplex.cpp
+  csrc/cpu/regions/space.cpp csrc/cpu/regions/walker.cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 install(TARGETS _core DESTINATION shatterlab)
 
@@ -66,8 +72,8 @@ endif()
 
 if(SHATTERLAB_CUDA)
   add_library(kernels_cuda OBJECT
-    csrc/cuda/collisions.cu csrc/cuda/devices.cu csrc/cuda/resident.cu csrc/cuda/score.cu
-    csrc/cuda/spanning.cu csrc/cuda/train.cu)
+    csrc/cuda/collisions.cu csrc/cuda/devices.cu csrc/cuda/lines.cu csrc/cuda/resident.cu
+    csrc/cuda/score.cu csrc/cuda/spanning.cu csrc/cuda/train.cu)
   # The flush and the two-ulp square root apply to float32 alone, which only training uses.
   target_compile_options(kernels_cuda PRIVATE --fmad=false --ftz=true --prec-sqrt=false --threads=0)
   if(SHATTERLAB_STRICT)

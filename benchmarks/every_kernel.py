@@ -24,6 +24,19 @@ def main():
     planes = [(np.round(network.weights * 20), None) for network in results[0].networks]
     gpu, cpu = (sl.collisions(planes, X, device=device) for device in ("cuda", "cpu"))
     np.testing.assert_array_equal(np.concatenate(gpu.cells), np.concatenate(cpu.cells))
+    rng = np.random.default_rng(0)
+    arrangements = [rng.normal(size=(width, d + 1)) for d, width in [(2, 300), (3, 70), (4, 9)]]
+    arrangements += [np.round(rows) for rows in arrangements] + [np.round(arrangements[1], 1)]
+    planes = [(rows[:, :-1], rows[:, -1]) for rows in arrangements]
+    for box in None, (0, 1):
+        for batch in planes[:1], planes[1:]:  # blocks of two warps, and of one
+            gpu, cpu = (sl.count_regions(batch, box=box, device=name) for name in ("cuda", "cpu"))
+            np.testing.assert_array_equal(gpu, cpu)
+    gpu, cpu = (
+        sl.sample_patterns(planes[0], box=(0, 1), samples=5001, device=name)
+        for name in ("cuda", "cpu")
+    )
+    np.testing.assert_equal(gpu, cpu)
     print("The GPU agrees with the CPU.")
 
 

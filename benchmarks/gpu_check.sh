@@ -39,4 +39,5 @@ for tool in memcheck racecheck; do
     "$python" benchmarks/every_kernel.py
 done
 step benchmarks 120 "$python" benchmarks/training.py --device cuda
+step benchmarks 40 "$python" benchmarks/regions.py --device cuda
 exit $failed

@@ -1,6 +1,11 @@
+import errno
+from pathlib import Path
+
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
+from torch import nn
 
 import shatterlab as sl
 from reference import assert_close, parameters, random_network, torch_logits
@@ -47,3 +52,97 @@ def test_accuracy_follows_the_classes():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), (-0.5, 2.0), ("bénin", 'ma"lin')])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_save_and_load(tmp_path, classes, dtype):
+    parts = [np.asarray(part, dtype) / 3 for part in parameters(random_network(3, 5))]
+    sl.Network(*parts, classes).save(tmp_path / "réseau 1.safetensors")
+    loaded = sl.Network.load(str(tmp_path / "réseau 1.safetensors"))
+    assert repr(loaded.classes) == repr(classes)
+    assert loaded.weights.dtype == dtype
+    assert all(map(np.array_equal, parameters(loaded), parts))
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_file_of_version_1_opens():
+    network = sl.Network.load(Path(__file__).parent / "data" / "network-v1.safetensors")
+    assert [np.ravel(part).tolist() for part in parameters(network)] == [[1, 2], [3], [4], [5]]
+    assert network.classes == ("no", "yes")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    random_network(2, 3).save(tmp_path / "net")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"No space left on device: .*net"):
+        random_network(2, 9).save(tmp_path / "net")
+    assert [sl.Network.load(path).width for path in tmp_path.iterdir()] == [3]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda good: good[:-1], "truncated"),
+        (lambda good: good[:20], "truncated"),
+        (lambda _: b"", "truncated"),
+        (lambda _: b"a,b\n1,2\n3,4\n", "not a safetensors file"),
+        (
+            lambda _: safetensors.torch.save({"w": torch.ones(2).bfloat16()}),
+            "not saved by shatterlab",
+        ),
+        (lambda good: good.replace(b'"version":"1"', b'"version":"9"'), "format version 9"),
+        (lambda good: good.replace(b'"weights"', b'"weighty"'), "damaged"),
+    ],
+)
+def test_bad_files(tmp_path, spoil, message):
+    path = tmp_path / "net"
+    random_network(2, 3).save(path)
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=f"net .*{message}"):
+        sl.Network.load(path)
+
+
+@pytest.mark.parametrize("divisor", [np.float32(1), np.float64(3)])
+def test_to_torch_and_back(divisor):
+    network = sl.Network(*(np.asarray(p) / divisor for p in parameters(random_network(3, 7))))
+    state, module = torch.get_rng_state(), network.to_torch()
+    assert torch.equal(state, torch.get_rng_state())
+    assert module[0].weight.element_size() == divisor.itemsize
+    X, _ = sl.random_dataset(3, 20)
+    output = module(torch.tensor(X, dtype=module[0].weight.dtype))
+    assert_close(output.detach()[:, 0], network.logits(X), atol=1e-6)
+    assert output.requires_grad
+    assert_close(sl.Network.from_torch(module).logits(X), network.logits(X))
+
+
+class Backwards(nn.Module):
+    def __init__(self, activation):
+        super().__init__()
+        self.out, self.hidden, self.activation = (
+            nn.Linear(5, 2),
+            nn.Linear(2, 5, bias=False),
+            activation,
+        )
+
+    def forward(self, x):
+        return self.out(self.activation(self.hidden(x)))
+
+
+def test_from_torch_checks_what_the_module_computes():
+    X = torch.rand(9, 2)
+    module = Backwards(torch.relu)
+    assert_close(
+        sl.Network.from_torch(module).logits(X), module(X).diff().detach()[:, 0], atol=1e-6
+    )
+    module = nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Dropout(), nn.Linear(4, 1), nn.Sigmoid())
+    assert sl.Network.from_torch(module.bfloat16()).width == 4
+    assert module.training
+    for activation in torch.tanh, nn.ReLU6(), nn.LeakyReLU():
+        with pytest.raises(ValueError, match="module does not compute Linear, ReLU, Linear"):
+            sl.Network.from_torch(Backwards(activation))
+    with pytest.raises(ValueError, match="two Linear layers, but it has 1"):
+        sl.Network.from_torch(nn.Linear(2, 1))

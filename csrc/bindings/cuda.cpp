@@ -58,6 +58,16 @@ void bind_cuda(py::module_& module) {
              without_gil(cuda::score, self.machine(Py_None),
                          self.problem(jobs, points, labels, centres, params), view<Score>(scores));
            })
+      .def("line_counter",
+           [](const Cuda& self) {
+             return py::capsule(new LineCounter(cuda::line_counter(self.device)),
+                                [](void* counter) { delete static_cast<LineCounter*>(counter); });
+           })
+      .def("find_probe_leaders",
+           [](const Cuda& self, Array cut, Array box, uint64_t seed, Array planes, Array leaders, py::handle report) {
+             without_gil(cuda::find_probe_leaders, self.machine(report), view<const Cut>(cut)[0],
+                         view<const double>(box), seed, view<const double>(planes), view<int32_t>(leaders));
+           })
       .def("find_leaders", [](const Cuda& self, Array cuts, py::handle points, Array planes,
                               Array leaders, py::handle report) {
         without_gil(cuda::find_leaders, self.machine(report), view<const Cut>(cuts),

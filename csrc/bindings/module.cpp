@@ -3,6 +3,7 @@
 #include "bindings/buffers.h"
 #include "common/collisions.h"
 #include "common/random.h"
+#include "common/regions.h"
 #include "cpu/draw.h"
 
 namespace sl::bindings {
@@ -15,12 +16,14 @@ void bind_records(py::module_& module) {
                        cursor, status);
   PYBIND11_NUMPY_DTYPE(Score, loss, correct, dead_units);
   PYBIND11_NUMPY_DTYPE(Cut, points, planes, leaders, d, n, width);
+  PYBIND11_NUMPY_DTYPE(Arrangement, planes, box, counts, d, width);
   PYBIND11_NUMPY_DTYPE(cpu::Dataset, points, labels, d, n, seed);
   PYBIND11_NUMPY_DTYPE(cpu::Start, hidden_scale, out_scale, normal);
   module.attr("JOB") = py::dtype::of<Job>();
   module.attr("PROGRESS") = py::dtype::of<Progress>();
   module.attr("SCORE") = py::dtype::of<Score>();
   module.attr("CUT") = py::dtype::of<Cut>();
+  module.attr("ARRANGEMENT") = py::dtype::of<Arrangement>();
   module.attr("DATASET") = py::dtype::of<cpu::Dataset>();
   module.attr("START") = py::dtype::of<cpu::Start>();
 }

@@ -20,6 +20,11 @@ SL_INLINE constexpr T lesser(T a, T b) {
 }
 
 template <class T>
+SL_INLINE constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
 SL_INLINE constexpr T ceil_div(T a, T b) {
   return a / b + (a % b != 0);
 }
@@ -31,6 +36,15 @@ SL_INLINE float root(float a) { return sqrtf(a); }
 SL_INLINE float magnitude(float a) { return fabsf(a); }
 SL_INLINE float relu(float a) { return fmaxf(a, 0.0F); }
 SL_INLINE float if_positive(float test, float yes, float no) { return test > 0 ? yes : no; }
+
+// Fused where that is one instruction. Every error bound on doubles holds either way.
+SL_INLINE double mul_add(double a, double b, double c) {
+#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA)
+  return fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
 
 #ifdef __CUDA_ARCH__
 SL_INLINE float quotient(float a, float b) { return __fdividef(a, b); }

@@ -6,7 +6,7 @@
 
 namespace sl {
 
-enum class Stream : uint8_t { kPoints, kLabels, kWeights, kShuffle };
+enum class Stream : uint8_t { kPoints, kLabels, kWeights, kShuffle, kProbes, kParticles };
 
 struct Words {
   uint32_t at[4];
@@ -31,6 +31,14 @@ SL_INLINE Words random_words(uint64_t seed, Stream stream, uint64_t position) {
   return philox({{static_cast<uint32_t>(position), static_cast<uint32_t>(position >> 32),
                   static_cast<uint32_t>(stream), 0}},
                 seed);
+}
+
+// Coordinate `index` of a run of points that are uniform in a box, whose side there is [low, high].
+SL_INLINE double probe_coordinate(uint64_t seed, uint64_t index, double low, double high) {
+  const Words words = random_words(seed, Stream::kProbes, index);
+  const uint64_t bits = uint64_t{words.at[0]} << 20 | words.at[1] >> 12;
+  const double share = (static_cast<double>(bits) + 0.5) * 0x1p-52;
+  return (1 - share) * low + share * high;
 }
 
 }  // namespace sl

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "common/poll.h"
+#include "common/regions.h"
 #include "cpu/kernels.h"
 
 namespace sl::cpu {
@@ -22,5 +23,29 @@ void score(const Machine& machine, const Problem& problem, std::span<Score> scor
 
 void find_leaders(const Machine& machine, std::span<const Cut> cuts, const double* points,
                   const double* planes, int32_t* leaders);
+
+// The leaders of points that are drawn uniformly in `box`: d lows, then d highs.
+void find_probe_leaders(const Machine& machine, const Cut& cut, const double* box, uint64_t seed,
+                        const double* planes, int32_t* leaders);
+
+// Adds the nodes at each depth of each arrangement's tree to `counts`. `gpu` may be null.
+void count_regions(const Machine& machine, std::span<const Arrangement> arrangements,
+                   const double* planes, const double* boxes, const LineCounter* gpu,
+                   uint64_t* counts);
+
+// Marks the planes that cut their arrangement's box, one flag after another.
+void mark_cutting(const Machine& machine, std::span<const Arrangement> arrangements, const double* planes, const double* boxes, bool* cutting);
+
+struct Sampling {
+  uint64_t seed;
+  int runs;
+  int particles;
+  int deepest;  // no depth past this is sampled
+};
+
+// Fills log_counts[run][depth] with the logarithms of independent, unbiased estimates of the
+// counts. Every plane must cut the box.
+void sample_regions(const Machine& machine, const Arrangement& arrangement, const double* planes,
+                    const double* boxes, const Sampling& sampling, double* log_counts);
 
 }  // namespace sl::cpu

@@ -4,13 +4,19 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <numeric>
 
 #include "common/exact_sign.h"
+#include "common/random.h"
 #include "cpu/backend.h"
 #include "cpu/threads.h"
 
 namespace sl::cpu {
 namespace {
+
+constexpr size_t kPilePoints = 512;
+constexpr int64_t kLeastDealt = 4096;
+constexpr int64_t kAlwaysDealt = 1 << 20;  // one sort of so many would keep Ctrl-C waiting
 
 // Planes in the blocks that Kernels::signs reads.
 class PlaneList {
@@ -60,14 +66,28 @@ class Refiner {
         d_(static_cast<int>(cut.d)),
         points_(points + cut.points),
         leaders_(leaders + cut.leaders),
-        members_(cut.n),
         low_(cut.d),
-        high_(cut.d) {
-    for (int32_t i = 0; i < cut.n; ++i) members_[i].point = i;
+        high_(cut.d) {}
+
+  // All the points, against the planes that may cut their box.
+  Group first_group(std::span<Member> members, const double* planes, int64_t width) {
+    for (int32_t i = 0; i < std::ssize(members); ++i) members[i].point = i;
+    Group group{members, list_planes(members, planes, width), 0};
+    drop_planes_outside(group);
+    return group;
   }
 
-  void run(const double* planes, int64_t width, Pulse& pulse) {
-    pending_.push_back({members_, list_planes(planes, width), 0});
+  void take_signs(std::span<Member> members, const Group& group, const Pulse& pulse) const {
+    const double* block = group.planes->block(group.next_block);
+    for (Member& member : members) {
+      if (pulse.cancelled()) return;
+      member.signs = kernels_.signs(block, d_, coordinates(member));
+    }
+  }
+
+  // Refines the group to the end. If `signed_already`, its members have their next signs.
+  void run(const Group& whole, bool signed_already, Pulse& pulse) {
+    signed_already ? split(whole) : pending_.push_back(whole);
     while (!pending_.empty() && !pulse.cancelled()) {
       Group group = std::move(pending_.back());
       pending_.pop_back();
@@ -76,9 +96,10 @@ class Refiner {
       if (group.blocks_left() == 0) {
         settle(group.members);
       } else {
-        split(group, pulse);
+        take_signs(group.members, group, pulse);
+        split(group);
       }
-      pulse.report(static_cast<double>(settled_) / static_cast<double>(members_.size()));
+      pulse.report(static_cast<double>(settled_) / static_cast<double>(whole.members.size()));
     }
   }
 
@@ -100,8 +121,8 @@ class Refiner {
   }
 
   // Gives each plane its error bound over the box of all points. A zero normal parts nothing.
-  std::shared_ptr<PlaneList> list_planes(const double* planes, int64_t width) {
-    find_box(members_);
+  std::shared_ptr<PlaneList> list_planes(std::span<const Member> members, const double* planes, int64_t width) {
+    find_box(members);
     auto list = std::make_shared<PlaneList>(d_);
     std::vector<double> bounded(d_ + 2);
     for (int64_t k = 0; k < width; ++k) {
@@ -139,13 +160,8 @@ class Refiner {
     group = {group.members, std::move(shorter), 0};
   }
 
-  void split(const Group& group, const Pulse& pulse) {
+  void split(const Group& group) {
     const std::span<Member> members = group.members;
-    const double* block = group.planes->block(group.next_block);
-    for (Member& member : members) {
-      if (pulse.cancelled()) return;
-      member.signs = kernels_.signs(block, d_, coordinates(member));
-    }
     std::sort(members.begin(), members.end(), [](const Member& a, const Member& b) {
       return a.signs != b.signs ? a.signs < b.signs : a.point < b.point;
     });
@@ -178,7 +194,6 @@ class Refiner {
   int d_;
   const double* points_;
   int32_t* leaders_;
-  std::vector<Member> members_;
   std::vector<Group> pending_;
   std::vector<double> low_;
   std::vector<double> high_;
@@ -186,15 +201,81 @@ class Refiner {
   size_t settled_ = 0;
 };
 
+// Takes the first signs on all threads, and deals the points into piles by a hash of them. Equal
+// signs land in one pile, so each pile is refined by itself, and is quick to sort.
+void refine_in_piles(const Machine& machine, Refiner refiner, const Group& whole,
+                     const Poll& poll) {
+  const size_t n = whole.members.size();
+  const size_t piles = ceil_div(n, kPilePoints);
+  parallel_for(piles, machine.threads, [&](double) { poll(0); }, [&](size_t i, Worker& worker) {
+    const std::span<Member> rest = whole.members.subspan(i * kPilePoints);
+    refiner.take_signs(rest.first(std::min(rest.size(), kPilePoints)), whole, worker.pulse);
+  });
+
+  const auto pile_of = [&](const Member& member) {
+    return ((member.signs ^ member.signs >> 29) * 0x9E3779B97F4A7C15 >> 32) * piles >> 32;
+  };
+  std::vector<size_t> starts(piles + 2);
+  for (const Member& member : whole.members) ++starts[pile_of(member) + 2];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Member> dealt(n);
+  for (const Member& member : whole.members) dealt[starts[pile_of(member) + 1]++] = member;
+
+  const auto poll_share = [&](double done) { poll(done / static_cast<double>(piles)); };
+  parallel_for(piles, machine.threads, poll_share, [&](size_t i, Worker& worker) {
+    const std::span pile(dealt.data() + starts[i], dealt.data() + starts[i + 1]);
+    Refiner(refiner).run({pile, whole.planes, whole.next_block}, true, worker.pulse);
+  });
+}
+
 }  // namespace
 
 void find_leaders(const Machine& machine, std::span<const Cut> cuts, const double* points,
                   const double* planes, int32_t* leaders) {
-  parallel_for(cuts.size(), machine.threads, machine.poll, [&](size_t index, Worker& worker) {
-    const Cut& cut = cuts[index];
-    Refiner(machine.kernels, cut, points, leaders)
-        .run(planes + cut.planes, cut.width, worker.pulse);
+  // A cut gets all the threads if it is too large a share of the batch for one.
+  const int64_t total = cuts.back().leaders + cuts.back().n;
+  std::vector<const Cut*> small;
+  double done = 0;
+  for (const Cut& cut : cuts) {
+    if (cut.n < kLeastDealt || (cut.n < kAlwaysDealt && cut.n * 4 * machine.threads < total)) {
+      small.push_back(&cut);
+      continue;
+    }
+    std::vector<Member> members(cut.n);
+    Refiner refiner(machine.kernels, cut, points, leaders);
+    Group whole;
+    parallel_for(1, 1, [&](double) { machine.poll(done); }, [&](size_t, Worker&) {
+      whole = refiner.first_group(members, planes + cut.planes, cut.width);
+    });
+    if (whole.blocks_left() == 0) {
+      std::fill_n(leaders + cut.leaders, cut.n, 0);
+    } else {
+      refine_in_piles(machine, refiner, whole, [&](double share) { machine.poll(done + share); });
+    }
+    machine.poll(++done);
+  }
+
+  const auto poll = [&](double more) { machine.poll(done + more); };
+  parallel_for(small.size(), machine.threads, poll, [&](size_t index, Worker& worker) {
+    const Cut& cut = *small[index];
+    std::vector<Member> members(cut.n);
+    Refiner refiner(machine.kernels, cut, points, leaders);
+    refiner.run(refiner.first_group(members, planes + cut.planes, cut.width), false, worker.pulse);
   });
+}
+
+void find_probe_leaders(const Machine& machine, const Cut& cut, const double* box, uint64_t seed,
+                        const double* planes, int32_t* leaders) {
+  const size_t d = cut.d;
+  const size_t count = cut.n * d;
+  const auto points = std::make_unique_for_overwrite<double[]>(count);
+  const size_t chunk = kPilePoints * d;
+  parallel_for(ceil_div(count, chunk), machine.threads, [&](double) { machine.poll(0); }, [&](size_t i, Worker&) {
+    for (size_t at = i * chunk; at < std::min(count, (i + 1) * chunk); ++at) {
+      points[at] = probe_coordinate(seed, at, box[at % d], box[d + at % d]);
+    }
+  });
+  find_leaders(machine, {&cut, 1}, points.get(), planes, leaders);
 }
 
 }  // namespace sl::cpu

@@ -1,41 +1,10 @@
 #include "cpu/draw.h"
 
-#include <numbers>
-
 #include "common/shuffle.h"
+#include "cpu/generator.h"
 #include "cpu/threads.h"
 
 namespace sl::cpu {
-namespace {
-
-class Generator {
- public:
-  Generator(uint64_t seed, Stream stream) : seed_(seed), stream_(stream) {}
-
-  uint32_t word() {
-    if (drawn_ % 4 == 0) words_ = random_words(seed_, stream_, drawn_ / 4);
-    return words_.at[drawn_++ % 4];
-  }
-
-  // In [0, 1): 24 bits, since more could round up to 1.
-  float unit_float() { return static_cast<float>(word() >> 8) * 0x1p-24F; }
-
-  // In (0, 1), and symmetric about ½.
-  double uniform() { return (word() + 0.5) * 0x1p-32; }
-
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
-  }
-
- private:
-  uint64_t seed_;
-  Stream stream_;
-  uint64_t drawn_ = 0;
-  Words words_{};
-};
-
-}  // namespace
 
 void draw_datasets(std::span<const Dataset> datasets, float* points, uint8_t* labels, int threads,
                    const Poll& poll) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "common/collisions.h"
+#include "common/line.h"
 #include "common/training.h"
 #include "cpu/pulse.h"
 
@@ -23,6 +24,11 @@ struct Kernels {
   // `block` is kWordPlanes planes as the rows w₀ … w_{d−1}, b and a bound on the rounding error.
   uint64_t (*signs)(const double* block, int d, const double* x);
   uint64_t (*may_cut)(const double* block, int d, const double* low, const double* high);
+
+  // Lists where the rows before `row` cross its segment, in a flat of two dimensions. Returns how
+  // many do, or −1 if floating point cannot tell.
+  int (*crossings)(const Rows& rows, int row, const Segment& segment, Arithmetic arithmetic,
+                   Interval* kept);
 };
 
 namespace avx512 {

@@ -11,7 +11,7 @@ namespace sl::cpu {
 constexpr std::chrono::milliseconds kPollInterval{50};
 
 void parallel_for(size_t count, int threads, const Poll& poll,
-                  const std::function<void(size_t, Worker&)>& task) {
+                  const std::function<void(size_t, Worker&)>& task, const std::function<void(Worker&)>& at_end) {
   std::vector<Worker> workers(std::min<size_t>(count, threads));
   std::atomic<size_t> next{0};
   const auto cancel = [&] {
@@ -24,6 +24,7 @@ void parallel_for(size_t count, int threads, const Poll& poll,
         task(item, worker);
         worker.pulse.finish_item();
       }
+      if (at_end) at_end(worker);
     } catch (...) {
       cancel();
       throw;
@@ -34,6 +35,7 @@ void parallel_for(size_t count, int threads, const Poll& poll,
   running.reserve(workers.size());
   try {
     for (Worker& worker : workers) {
+      worker.index = running.size();
       running.push_back(std::async(std::launch::async, work, std::ref(worker)));
     }
     for (std::future<void>& thread : running) {

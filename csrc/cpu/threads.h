@@ -11,6 +11,7 @@ namespace sl::cpu {
 class Worker {
  public:
   Pulse pulse;
+  size_t index = 0;  // below the number of threads
 
   // Zeroed, aligned for any vector, and valid until the next call.
   void* scratch(size_t bytes) {
@@ -27,9 +28,11 @@ class Worker {
 
 // Runs task(0) … task(count − 1), handed out in order, on up to `threads` new threads while the
 // caller polls. The first exception, from a task or the poll, cancels the rest and is rethrown.
+// Each thread calls `at_end` when no task is left.
 //
 // Threads last one call: a pool, like OpenMP's, would leave a forked child waiting for ever.
 void parallel_for(size_t count, int threads, const Poll& poll,
-                  const std::function<void(size_t, Worker&)>& task);
+                  const std::function<void(size_t, Worker&)>& task,
+ const std::function<void(Worker&)>& at_end = {});
 
 }  // namespace sl::cpu

@@ -8,6 +8,7 @@
 
 #include "common/collisions.h"
 #include "common/poll.h"
+#include "common/regions.h"
 #include "common/training.h"
 
 namespace sl::cuda {
@@ -47,5 +48,12 @@ void score(const Machine& machine, const HostProblem& host, std::span<Score> sco
 
 void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<const double> points,
                   std::span<const double> planes, std::span<int32_t> leaders);
+
+// The leaders of points that are drawn on the device, uniformly in `box`: d lows, then d highs.
+void find_probe_leaders(const Machine& machine, const Cut& cut, std::span<const double> box,
+                        uint64_t seed, std::span<const double> planes, std::span<int32_t> leaders);
+
+// It holds device memory for as long as it lives.
+LineCounter line_counter(int device);
 
 }  // namespace sl::cuda

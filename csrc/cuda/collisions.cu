@@ -16,21 +16,18 @@ Shape threads_for(int64_t count) { return {dim3(ceil_div<int64_t>(count, kThread
 // At most half full.
 size_t slots_for(int64_t count) { return std::bit_ceil<uint64_t>(2 * count); }
 
-}  // namespace
-
-void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<const double> points,
-                  std::span<const double> planes, std::span<int32_t> leaders) {
+void refine(Call& call, std::span<const Cut> cuts, const double* device_points,
+            std::span<const double> planes, std::span<int32_t> leaders) {
   const int64_t total = std::ssize(leaders);
   const int64_t all_words = ceil_div<int64_t>(std::ranges::max(cuts, {}, &Cut::width).width, 64);
   const int64_t capacity = std::max(total, std::min(kRoundWords, total * all_words));
 
-  Call call(machine);
   auto* members = call.allocate<Member>(total);
   auto* next = call.allocate<Member>(total);
   auto* next_count = call.allocate<uint32_t>(1);
   Round round{};
   round.cuts = call.upload(cuts);
-  round.points = call.place_points(points);
+  round.points = device_points;
   round.planes = call.upload(planes);
   round.leaders = call.allocate<int32_t>(total);
   round.count = total;
@@ -57,6 +54,23 @@ void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<c
     call.poll(static_cast<double>(cuts.size()) * (1 - left / static_cast<double>(total)));
   }
   call.download(leaders.data(), round.leaders, total);
+}
+
+}  // namespace
+
+void find_leaders(const Machine& machine, std::span<const Cut> cuts, std::span<const double> points,
+                  std::span<const double> planes, std::span<int32_t> leaders) {
+  Call call(machine);
+  refine(call, cuts, call.place_points(points), planes, leaders);
+}
+
+void find_probe_leaders(const Machine& machine, const Cut& cut, std::span<const double> box,
+                        uint64_t seed, std::span<const double> planes, std::span<int32_t> leaders) {
+  Call call(machine);
+  const int64_t count = cut.n * cut.d;
+  auto* points = call.allocate<double>(count);
+  launch(draw_probes, threads_for(count), call.stream(), points, count, cut.d, call.upload(box), seed);
+  refine(call, {&cut, 1}, points, planes, leaders);
 }
 
 }  // namespace sl::cuda

@@ -6,6 +6,7 @@
 
 #include "common/collisions.h"
 #include "common/exact_sign.h"
+#include "common/random.h"
 #include "cuda/warp.cuh"
 
 namespace sl::cuda {
@@ -40,6 +41,13 @@ struct Round {
   uint32_t last_slot;  // a power of two, less one
   uint32_t* slot_of;   // [count]
 };
+
+// A thread a coordinate.
+__global__ void draw_probes(double* points, int64_t count, int64_t d, const double* box,
+                            uint64_t seed) {
+  const int64_t index = thread_index();
+  if (index < count) points[index] = probe_coordinate(seed, index, box[index % d], box[d + index % d]);
+}
 
 // A thread a point. At first, all of a cut's points are one group.
 __global__ void enrol(const Cut* cuts, int cut_count, int64_t count, Member* members,

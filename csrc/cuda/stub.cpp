@@ -22,4 +22,10 @@ void find_leaders(const Machine&, std::span<const Cut>, std::span<const double>,
   refuse();
 }
 
+void find_probe_leaders(const Machine&, const Cut&, std::span<const double>, uint64_t,
+                        std::span<const double>, std::span<int32_t>) {
+  refuse();
+}
+LineCounter line_counter(int) { refuse(); }
+
 }  // namespace sl::cuda

@@ -8,7 +8,21 @@
 from shatterlab import theory
 from shatterlab.experiments import verify
 from shatterlab.network import Network
-from shatterlab.partition import Collisions, collisions
+from shatterlab.partition import (
+    Collisions,
+    RegionEstimate,
+    SampledPatterns,
+    UndersampledWarning,
+    bounded_regions,
+    characteristic_polynomial,
+    collisions,
+    count_regions,
+    estimate_regions,
+    layer_collisions,
+    pattern_collisions,
+    sample_patterns,
+    whitney_numbers,
+)
 from shatterlab.theory import ExtrapolationWarning, estimate_accuracy, required_width
 from shatterlab.training import TrainResult, random_dataset, train
 
@@ -18,12 +32,23 @@ __all__ = [
     "Collisions",
     "ExtrapolationWarning",
     "Network",
+    "RegionEstimate",
+    "SampledPatterns",
     "TrainResult",
+    "UndersampledWarning",
+    "bounded_regions",
+    "characteristic_polynomial",
     "collisions",
+    "count_regions",
     "estimate_accuracy",
+    "estimate_regions",
+    "layer_collisions",
+    "pattern_collisions",
     "random_dataset",
     "required_width",
+    "sample_patterns",
     "theory",
     "train",
     "verify",
+    "whitney_numbers",
 ]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 _Records = NDArray[np.void]
 _Floats = NDArray[np.float32]
+_Doubles = NDArray[np.float64]
 _Bytes = NDArray[np.uint8]
 _Report = Callable[[float], None] | None
 
@@ -15,6 +16,7 @@ JOB: np.dtype[np.void]
 PROGRESS: np.dtype[np.void]
 SCORE: np.dtype[np.void]
 CUT: np.dtype[np.void]
+ARRANGEMENT: np.dtype[np.void]
 DATASET: np.dtype[np.void]
 START: np.dtype[np.void]
 
@@ -57,6 +59,16 @@ class _Kernels:
         report: _Report,
         /,
     ) -> None: ...
+    def find_probe_leaders(
+        self,
+        cut: _Records,
+        box: _Doubles,
+        seed: int,
+        planes: _Doubles,
+        leaders: NDArray[np.int32],
+        report: _Report,
+        /,
+    ) -> None: ...
 
 class Cpu(_Kernels):
     def __init__(self, threads: int, /) -> None: ...
@@ -64,6 +76,36 @@ class Cpu(_Kernels):
     def instruction_sets() -> list[str]: ...
     @property
     def name(self) -> str: ...
+    def count_regions(
+        self,
+        arrangements: _Records,
+        planes: _Doubles,
+        boxes: _Doubles,
+        gpu: object | None,
+        counts: NDArray[np.uint64],
+        report: _Report,
+        /,
+    ) -> None: ...
+    def mark_cutting(
+        self,
+        arrangements: _Records,
+        planes: _Doubles,
+        boxes: _Doubles,
+        cutting: NDArray[np.bool_],
+        /,
+    ) -> None: ...
+    def sample_regions(
+        self,
+        arrangement: _Records,
+        planes: _Doubles,
+        boxes: _Doubles,
+        seed: int,
+        particles: int,
+        deepest: int,
+        log_counts: _Doubles,
+        report: _Report,
+        /,
+    ) -> None: ...
 
 class Cuda(_Kernels):
     def __init__(self, device: int, stream: int | None, /) -> None: ...
@@ -72,3 +114,4 @@ class Cuda(_Kernels):
     @staticmethod
     def gpus() -> list[tuple[str, int, int, int, int]]: ...
     def free_memory(self) -> int: ...
+    def line_counter(self) -> object: ...

@@ -39,6 +39,11 @@ def reporting(progress: ProgressOption, what: str, total: int) -> Iterator[Repor
             yield _bar(what, total, cleanup) if terminal else _lines(what, total)
 
 
+def offset(report: Report | None, start: float, scale: float = 1) -> Report | None:
+    """The report for one part of the work, which begins at `start` and counts in units of `scale`."""
+    return None if report is None else lambda done: report(start + scale * done)
+
+
 def _lines(what: str, total: int) -> Report:
     started = last = time.monotonic()
 

@@ -1,14 +1,20 @@
 """A d-width-1 network: ReLU units, then one logit."""
 
 from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shatterlab._arrays import Array, real_array, require_finite
+from shatterlab._arrays import Array, cast, real_array, require_finite
+from shatterlab._files import read_arrays, write_arrays
 from shatterlab._labels import Labels
 
+if TYPE_CHECKING:
+    import torch
+
+ARRAYS = ("weights", "bias", "out_weights", "out_bias")
 CHUNK_PAIRS = 2**18  # point-unit pairs evaluated at once: 2 MB, which stays in cache
 
 
@@ -108,6 +114,45 @@ class Network:
         else:
             raise ValueError(f"y has {low!r} and {high!r}, but the classes are {self.classes}")
         return float(np.mean(positive == truth))
+
+    def to_torch(self) -> "torch.nn.Sequential":
+        """Linear, ReLU, Linear, with the same values. Its output has shape (n, 1)."""
+        import torch
+
+        parts = self.weights, self.bias, self.out_weights[None], np.array([self.out_bias])
+        single = all(np.array_equal(cast(p, "float32"), p, equal_nan=True) for p in parts)
+        dtype = torch.float32 if single else torch.float64
+        # On the meta device, making the layers draws nothing from torch's generator.
+        module = torch.nn.Sequential(
+            torch.nn.Linear(self.d, self.width, device="meta"),
+            torch.nn.ReLU(),
+            torch.nn.Linear(self.width, 1, device="meta"),
+        )
+        tensors = [torch.tensor(part, dtype=dtype) for part in parts]
+        module.load_state_dict(dict(zip(module.state_dict(), tensors, strict=True)), assign=True)
+        return module
+
+    @classmethod
+    def from_torch(cls, module: "torch.nn.Module", classes: tuple[Any, Any] = (0, 1)) -> Self:
+        """From a module that computes Linear, ReLU, Linear, and perhaps a final sigmoid.
+
+        Two outputs become their difference. The module is run once, to check that it does that.
+        """
+        from shatterlab._torch_network import read_module
+
+        return cls(*read_module(module), classes)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a safetensors file, whole or not at all."""
+        arrays = {name: np.asarray(getattr(self, name)) for name in ARRAYS}
+        write_arrays(path, "network", arrays, {"classes": self.classes})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Reads what `save` wrote."""
+        with read_arrays(path, "network") as (arrays, facts):
+            weights, bias, out_weights, out_bias = (arrays[name] for name in ARRAYS)
+            return cls(weights, bias, out_weights, out_bias, facts["classes"])
 
 
 def _own(value: Any, name: str) -> Array:

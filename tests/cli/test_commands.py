@@ -60,6 +60,10 @@ def test_doctor_fails_on_a_broken_back_end(monkeypatch):
         ("estimate -d 2 -n ten --width 5", "-n takes integers"),
         ("estimate -d 2 -n 20,000 --width 5", "write 1000, not 1,000"),
         ("estimate -d 2 -n 1,2 --width 1,2,3", "n has 2, width has 3"),
+        ("regions -d 24 --width 9999 --box 0,1", "Use --estimate, or pass --force"),
+        ("regions -d 2 --width 9 --box 1", "--box takes LOW,HIGH"),
+        ("regions -d 2 --box none", "either a saved network, or -d and --width"),
+        ("collisions missing.safetensors", "No such file or directory: 'missing.safetensors'"),
         ("verify -d 0 -n 100 --width 100", "must be at least 1"),
         ("verify -d 2 -n 100 --width 100 --patience soon", "--patience takes an integer or 'none'"),
         ("verify -d 2 -n 100 --width 100 --optimizer [bold]", "but it is '[bold]'"),
@@ -73,3 +77,35 @@ def test_bad_input_is_one_line(line, message):
 
 def test_version():
     assert run("--version").stdout == f"shatterlab {sl.__version__}\n"
+
+
+def test_regions_and_collisions_of_a_saved_network(tmp_path):
+    network = sl.Network([[1, 0], [0, 1], [1, 1]], [-0.5, -0.5, -1.5], [1, 1, 1], 0)
+    network.save(path := tmp_path / "net.safetensors")
+    whole = json.loads(run(f"regions {path} --box none --json").stdout)
+    assert (whole["regions"], whole["bounded_regions"], whole["whitney_numbers"]) == (
+        7,
+        1,
+        [1, 3, 3],
+    )
+    assert json.loads(run(f"regions {path} --box -1,0.75 --json").stdout)["regions"] == 4
+    assert json.loads(run(f"collisions {path} -n 500 --json").stdout)["occupied"] == 5
+
+
+def test_regions_and_collisions_of_random_planes():
+    lines = [
+        line.split()
+        for line in run("regions -d 3 --width 9 --central --box none").stdout.splitlines()
+    ]
+    assert ["regions", "74"] in lines
+    found = json.loads(run("regions -d 9 --width 999 --box none --estimate --json").stdout)
+    assert found["low"] <= found["max_regions"] <= found["high"]
+    assert "singleton fraction" in run("collisions -d 2 --width 50").stdout
+
+
+def test_verify_with_regions():
+    line = "verify -d 2 -n 100 --width 100 --repeats 2 --max-epochs 0 --regions"
+    (row,) = json.loads(run(f"{line} --json").stdout)
+    assert (row["max_regions"], row["regions_exact"]) == (5051, True)
+    assert 30 < row["regions"] < 70  # a fan of the half of the lines that enter the square
+    assert run(line).stdout.split()[-2:] == ["5,051", "5,000"]

@@ -82,7 +82,9 @@ def test_the_callers_flush_to_zero_is_ignored():
         torch.set_flush_denormal(False)
 
 
-@pytest.mark.parametrize(("d", "n", "width"), [(1, 3000, 3000), (2, 3000, 1500), (10, 2000, 100)])
+@pytest.mark.parametrize(
+    ("d", "n", "width"), [(1, 3000, 3000), (2, 5000, 1500), (10, 5000, 100), (2, 5000, 1)]
+)
 def test_thousands_of_clustered_points(device, d, n, width):
     rng = np.random.default_rng(d)
     X = rng.random((30, d))[rng.integers(30, size=n)] + rng.normal(size=(n, d)) * 0.01
@@ -90,6 +92,15 @@ def test_thousands_of_clustered_points(device, d, n, width):
     weights, bias = rng.normal(size=(width, d)), rng.normal(size=width)
     found = sl.collisions((weights, bias), X, device=device)
     assert np.array_equal(found.cells, cells_by_matmul(weights, bias, X))
+
+
+def test_large_and_small_cuts_in_one_batch(hardware):
+    X = [sl.random_dataset(2, n)[0].astype(float) for n in (30, 9000, 500, 5000)]
+    weights, bias = np.random.default_rng(0).normal(size=(300, 2)), np.linspace(-1, 1, 300)
+    X[-1] = X[-1] * 1e-9 + 5  # no plane cuts its box
+    found = sl.collisions((weights, bias), X, device=hardware, threads=3)
+    for cells, points in zip(found.cells, X, strict=True):
+        assert np.array_equal(cells, cells_by_matmul(weights, bias, points))
 
 
 def test_a_ragged_batch(device):
@@ -100,7 +111,7 @@ def test_a_ragged_batch(device):
     for i, network in enumerate(networks):
         alone = sl.collisions(network, X[i], y[i], device="cpu")
         for name, value in vars(alone).items():
-            assert np.array_equal(getattr(batch, name)[i], value), name
+            assert value is None or np.array_equal(getattr(batch, name)[i], value), name
 
 
 def test_forms_of_planes(device):

@@ -105,6 +105,8 @@ inline unsigned __ballot_sync(unsigned mask, bool vote, int line = __builtin_LIN
 
 inline int64_t clock64() { return simt::cycles(); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline int __clz(unsigned bits) { return std::countl_zero(bits); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
@@ -126,6 +128,12 @@ template <std::integral T>
 T atomicMin(T* address, T value) {
   const T old = *address;
   *address = std::min(old, value);
+  return old;
+}
+template <std::integral T>
+T atomicMax(T* address, T value) {
+  const T old = *address;
+  *address = std::max(old, value);
   return old;
 }
 template <std::integral T>

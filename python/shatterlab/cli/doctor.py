@@ -9,9 +9,10 @@ import typer
 from shatterlab import __version__, _core
 from shatterlab._device import all_cores, choose_device, why_no_cuda
 from shatterlab.cli import arguments as arg
-from shatterlab.cli.output import print_json
+from shatterlab.cli.output import print_facts, print_json
 from shatterlab.network import Network
-from shatterlab.partition import collisions
+from shatterlab.partition import collisions, count_regions
+from shatterlab.theory import max_regions
 from shatterlab.training import random_dataset, train
 
 
@@ -38,9 +39,7 @@ def doctor(json: arg.Json = False) -> None:
     if json:
         print_json(facts | {"checks": checks})
     else:
-        for name, value in (facts | {f"check {name}": v for name, v in checks.items()}).items():
-            text = ", ".join(value) if isinstance(value, list) else value
-            print(f"{name.replace('_', ' '):18}{text or 'none'}")
+        print_facts(facts | {f"check {name}": verdict for name, verdict in checks.items()})
     if set(checks.values()) != {"ok"}:
         raise typer.Exit(1)
 
@@ -59,6 +58,10 @@ def check_device(device: str) -> str:
             patterns = np.unique(X.astype(float) @ start.weights.T > 0, axis=0)
             if collisions(start, X, device=device).occupied != len(patterns):
                 return f"failed: a collision count at d = {d} differs from NumPy's"
+        if count_regions(
+            (start.weights[:, :3], start.weights[:, 3]), box=None, device=device
+        ) != max_regions(3, 20):
+            return "failed: a region count differs from Eq. 12"
     except (RuntimeError, ValueError) as error:
         return f"failed: {error}"
     return "ok"

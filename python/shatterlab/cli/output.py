@@ -27,7 +27,7 @@ def plain_errors(command: Callable[P, None]) -> Callable[P, None]:
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             try:
                 command(*args, **kwargs)
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, OSError) as error:
                 note(f"error: {error}")
                 raise typer.Exit(2) from error
             except KeyboardInterrupt:
@@ -52,6 +52,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))  # Text, so that nothing is read as markup
     Console(width=10_000).print(table)  # a narrow terminal wraps lines, and never cuts digits
+
+
+def print_facts(facts: dict[str, Any]) -> None:
+    """A line for each name and value."""
+    width = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        print(f"{name.replace('_', ' '):{width}}{_plain(value)}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return number(value, ".4g")
+    return "none" if value is None else str(value)
 
 
 def number(value: float | None, spec: str = ".3f") -> str:

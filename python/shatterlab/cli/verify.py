@@ -19,6 +19,7 @@ HEADERS = (
     "alone",
     "pair rate",
 )
+REGION_HEADERS = ("regions", "Eq. 12", "Eq. 13")
 
 
 def verify(
@@ -28,6 +29,9 @@ def verify(
     repeats: Annotated[int, typer.Option(help="Networks for each triple.")] = 8,
     seed: arg.Seed = 0,
     method: Annotated[str, typer.Option(help="paper, table, theory or theory-exact.")] = "paper",
+    regions: Annotated[
+        bool, typer.Option("--regions", help="Also count regions in the unit cube.")
+    ] = False,
     init: arg.Init = "glorot_uniform",
     optimizer: arg.Optimizer = "adam",
     lr: arg.Lr = 1e-3,
@@ -52,6 +56,7 @@ def verify(
         repeats=repeats,
         seed=seed,
         method=method,
+        regions=regions,
         init=init,
         optimizer=optimizer,
         lr=lr,
@@ -68,7 +73,7 @@ def verify(
     if json:
         print_json(rows)
     else:
-        print_table(HEADERS, map(_cells, rows))
+        print_table(HEADERS + REGION_HEADERS * regions, map(_cells, rows))
     runs, diverged = len(table) * repeats, table["diverged"].sum()
     note(f"Trained {runs} network(s) on {table.attrs['device']}.")
     if cut_short := table["unconverged"].sum() - diverged:
@@ -78,7 +83,7 @@ def verify(
 
 
 def _cells(row: Any) -> list[object]:
-    return [
+    cells = [
         row["d"],
         row["n"],
         row["width"],
@@ -89,3 +94,7 @@ def _cells(row: Any) -> list[object]:
         number(row["singleton_fraction"]),
         number(row["pair_rate"], ".2e"),
     ]
+    if "regions" in row:
+        cells.append(("" if row["regions_exact"] else "~") + number(row["regions"], ",.6g"))
+        cells += [number(row[name], ",.6g") for name in ("max_regions", "approximate_regions")]
+    return cells

@@ -6,7 +6,7 @@ import numpy as np
 
 from shatterlab._arrays import Integers
 from shatterlab._seeds import derive
-from shatterlab.partition import collisions
+from shatterlab.partition import collisions, estimate_regions
 from shatterlab.training import train
 from shatterlab.training.data import random_datasets
 
@@ -24,7 +24,13 @@ COLLISION_MEASURES = (
 
 
 def run_experiments(
-    d: Integers, n: Integers, width: Integers, repeat: Integers, seed: Any, **options: Any
+    d: Integers,
+    n: Integers,
+    width: Integers,
+    repeat: Integers,
+    seed: Any,
+    regions: bool = False,
+    **options: Any,
 ) -> "pd.DataFrame":
     """A row for each run. A run depends on its own five numbers, and not on the others.
 
@@ -37,18 +43,25 @@ def run_experiments(
     runs.insert(3, "repeat", repeat)
     runs["device"] = result.device
     runs[list(COLLISION_MEASURES)] = np.nan
+    if regions:
+        runs[["regions", "regions_exact"]] = np.nan, True
 
     sound = np.flatnonzero(result.status != "diverged").tolist()
-    if sound:
-        found = collisions(
-            [result.networks[i] for i in sound],
-            [X[i] for i in sound],
-            [y[i] for i in sound],
-            device=options.get("device", "auto"),
-            threads=options.get("threads"),
-            # The user's own function counts networks trained, and has heard the last of them.
-            progress=False if callable(options.get("progress")) else options.get("progress"),
-        )
-        for name in COLLISION_MEASURES:
-            runs.loc[sound, name] = getattr(found, name)
+    if not sound:
+        return runs
+    networks = [result.networks[i] for i in sound]
+    call = {name: options[name] for name in ("device", "threads", "progress") if name in options}
+    if callable(call.get("progress")):
+        call["progress"] = False  # it counts networks trained, and has heard the last of them
+    found = collisions(networks, [X[i] for i in sound], [y[i] for i in sound], **call)
+    for name in COLLISION_MEASURES:
+        runs.loc[sound, name] = getattr(found, name)
+    if regions:
+        counts = estimate_regions(networks, box=(0, 1), **call)
+        runs.loc[sound, "regions"] = as_floats([count.value for count in counts])
+        runs.loc[sound, "regions_exact"] = [count.method == "exact" for count in counts]
     return runs
+
+
+def as_floats(counts: list[int]) -> list[float]:
+    return [float(count) if count.bit_length() < 1024 else np.inf for count in counts]

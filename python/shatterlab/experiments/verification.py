@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
+from shatterlab import theory
 from shatterlab._arrays import batch_length
 from shatterlab._device import require_memory
 from shatterlab._options import each, integer
 from shatterlab._seeds import check_seed
-from shatterlab.experiments.runs import COLLISION_MEASURES, run_experiments
-from shatterlab.theory import estimate_accuracy
+from shatterlab.experiments.runs import COLLISION_MEASURES, as_floats, run_experiments
 from shatterlab.training.data import check_d, check_n
 from shatterlab.training.options import CHECKS
 
@@ -28,6 +28,7 @@ def verify(
     repeats: int = 8,
     seed: Any = 0,
     method: str = "paper",
+    regions: bool = False,
     **train_options: Any,
 ) -> "pd.DataFrame":
     """Trains `repeats` networks for each (d, n, width), each on fresh random data, in one call.
@@ -40,6 +41,9 @@ def verify(
     - `epochs`: the mean. `unconverged` counts the runs that did not meet the stopping rule, and
       `diverged` those of them that overflowed.
     - The means of the trained networks' collision measures, over the runs that did not diverge.
+    - With `regions`: their mean number of `regions` in the unit cube, by `estimate_regions`;
+      whether that was `regions_exact` for all; and `max_regions` and `approximate_regions`, which
+      are Eq. 12 and 13.
 
     >>> table = verify(2, [100, 200], 100, repeats=4, max_epochs=50)
     >>> table[["n", "estimated", "unconverged"]].round(3).values.tolist()
@@ -60,12 +64,14 @@ def verify(
         for name, items in values.items()
     }
     table = pd.DataFrame({name: columns[name] for name in ("d", "n", "width")})
-    table["estimated"] = estimate_accuracy(*table.to_numpy().T, method=method)
+    table["estimated"] = theory.estimate_accuracy(*table.to_numpy().T, method=method)
     sizes = (columns["d"] + 2.0) * (24.0 * columns["n"] + 12.0 * columns["width"]) + 2000
     require_memory(repeats * sizes.sum(), f"repeats = {repeats:,} of these d, n and width")
 
     each_run = {name: np.repeat(column, repeats) for name, column in columns.items()}
-    runs = run_experiments(repeat=np.tile(np.arange(repeats), count), **each_run, **call)
+    runs = run_experiments(
+        repeat=np.tile(np.arange(repeats), count), regions=regions, **each_run, **call
+    )
     runs["unconverged"] = runs["status"] != "converged"
     runs["diverged"] = runs["status"] == "diverged"
     groups = runs.groupby(np.repeat(np.arange(count), repeats))
@@ -76,5 +82,11 @@ def verify(
     table["repeats"] = repeats
     table = table.join(groups[["unconverged", "diverged"]].sum())
     table = table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+    if regions:
+        table["regions"] = groups["regions"].mean()
+        table["regions_exact"] = groups["regions_exact"].all()
+        pairs = zip(table["d"], table["width"], strict=True)
+        table["max_regions"] = as_floats([theory.max_regions(*pair) for pair in pairs])
+        table["approximate_regions"] = theory.approximate_regions(table["d"], table["width"])
     table.attrs["device"] = runs["device"][0]
     return table

@@ -1,6 +1,30 @@
 """How a layer's hyperplanes cut up space and the points in it. Every sign is exact."""
 
+from shatterlab.partition.estimates import RegionEstimate, estimate_regions
+from shatterlab.partition.layers import layer_collisions
 from shatterlab.partition.measures import Collisions
+from shatterlab.partition.patterns import pattern_collisions
 from shatterlab.partition.points import collisions
+from shatterlab.partition.probes import SampledPatterns, UndersampledWarning, sample_patterns
+from shatterlab.partition.regions import (
+    bounded_regions,
+    characteristic_polynomial,
+    count_regions,
+    whitney_numbers,
+)
 
-__all__ = ["Collisions", "collisions"]
+__all__ = [
+    "Collisions",
+    "RegionEstimate",
+    "SampledPatterns",
+    "UndersampledWarning",
+    "bounded_regions",
+    "characteristic_polynomial",
+    "collisions",
+    "count_regions",
+    "estimate_regions",
+    "layer_collisions",
+    "pattern_collisions",
+    "sample_patterns",
+    "whitney_numbers",
+]

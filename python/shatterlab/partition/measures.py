@@ -27,6 +27,8 @@ class Collisions:
             upper bound on a network's accuracy, since logits vary inside a cell.
         occupancy: occupancy[k] cells hold exactly k points, for k ≥ 1.
         cells: For each point, the lowest index among the points in its cell.
+        hamming_within, hamming_between: The mean number of bits in which two points differ, among
+            the pairs with one label and with two. Only from `pattern_collisions`, with y.
     """
 
     n: Any
@@ -40,6 +42,8 @@ class Collisions:
     cell_majority_accuracy: Any
     occupancy: Any = field(repr=False)
     cells: Any = field(repr=False)
+    hamming_within: Any = None
+    hamming_between: Any = None
 
 
 def measure(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shatterlab._arrays import Integers, offsets_of, real_array, require_finite
+from shatterlab._points import join
 from shatterlab.network import Network
 
 
@@ -34,7 +35,7 @@ class Planes:
         if sum(copies) == 0:
             raise ValueError("planes is an empty batch")
         width, columns = np.repeat([block.shape[-2:] for block in blocks], copies, axis=0).T
-        return cls(np.concatenate([block.ravel() for block in blocks]), columns - 1, width, batched)
+        return cls(join(blocks, "float64"), columns - 1, width, batched)
 
     def __len__(self) -> int:
         return len(self.d)
@@ -79,6 +80,7 @@ def _rows(planes: Any, name: str, *, stacked: bool) -> NDArray[np.float64]:
         if bias.shape != weights.shape[:-1]:
             raise ValueError(f"{name}: bias must have shape {weights.shape[:-1]}, not {bias.shape}")
         rows[..., -1] = bias
-    require_finite(rows[..., :-1], "weights", owner=name)
-    require_finite(rows[..., -1], "bias", owner=name)
+    if not np.isfinite(rows).all():
+        require_finite(rows[..., :-1], "weights", owner=name)
+        require_finite(rows[..., -1], "bias", owner=name)
     return rows

@@ -1,0 +1,60 @@
+"""Collisions beside NumPy's matmul, packbits and unique, with Gaussian planes, on one core."""
+
+import os
+import subprocess
+import sys
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+
+import shatterlab as sl
+from timing import print_header, print_row, processor, seconds
+
+GROWTH = """
+import sys, time, numpy as np, shatterlab as sl
+peak = lambda: int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+rng = np.random.default_rng(0)
+X, planes = rng.random((int(sys.argv[1]), 2)), (rng.normal(size=(20_000, 2)), rng.normal(size=20_000))
+before, start = peak(), time.perf_counter()
+sl.collisions(planes, X, device="cpu", threads=1)
+print(time.perf_counter() - start, peak() - before)
+"""
+
+
+def numpy_occupied(weights, bias, X):
+    """In blocks that stay in cache, and with rows as single items: both make NumPy faster."""
+    blocks = np.array_split(X, len(X) // 32)
+    bits = np.concatenate([np.packbits(block @ weights.T > -bias, axis=1) for block in blocks])
+    return len(np.unique(bits.view(f"V{bits.shape[1]}")))
+
+
+def main():
+    print(f"{processor()}, n = width = 20,000\n")
+    print_header("d", "occupied", "one thread", "NumPy, float32", "ratio", "two threads")
+    for d in 2, 10:
+        rng = np.random.default_rng(0)
+        planes = rng.standard_normal((20_000, d), "f4"), rng.standard_normal(20_000, "f4")
+        X, _ = sl.random_dataset(d, 20_000)
+
+        def ours(threads=1, planes=planes, X=X):
+            return sl.collisions(planes, X, device="cpu", threads=threads).occupied
+
+        if ours() != numpy_occupied(*(np.float64(part) for part in (*planes, X))):
+            raise SystemExit(f"the counts differ at d = {d}")
+        one, two = seconds(ours, 20), seconds(lambda: ours(2), 20)
+        theirs = seconds(lambda planes=planes, X=X: numpy_occupied(*planes, X))
+        figures = f"{one * 1e3:.1f} ms", f"{theirs * 1e3:.0f} ms", f"{theirs / one:.0f}×"
+        print_row(d, f"{ours():,}", *figures, f"{two * 1e3:.1f} ms")
+
+    print("\nd = 2, width 20,000, one thread\n")
+    print_header("n", "time", "memory added", "bytes a point")
+    for n in 10**5, 10**6, 10**7:
+        took, kb = map(
+            float, subprocess.check_output([sys.executable, "-c", GROWTH, str(n)]).split()
+        )
+        print_row(f"{n:,}", f"{took:.2f} s", f"{kb / 1000:.0f} MB", f"{kb * 1000 / n:.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""How often `estimate_regions`'s 95% interval holds a count that is known by other means."""
+
+import argparse
+import itertools
+import math
+
+import numpy as np
+
+import shatterlab as sl
+from timing import print_header, print_row
+
+
+def gaussian(d, width):
+    rows = np.random.default_rng(0).normal(size=(width, d + 1))
+    return rows[:, :-1], rows[:, -1]
+
+
+def differences(d, offsets):
+    """The planes xᵢ − xⱼ = c."""
+    normals = [a - b for a, b in itertools.combinations(np.eye(d), 2)]
+    return np.repeat(normals, len(offsets), axis=0), np.tile(offsets, len(normals))
+
+
+def product(factors, d, width):
+    """Arrangements on separate axes, whose regions multiply: a known count in a box of any size."""
+    rows = np.random.default_rng(0).normal(size=(factors, width, d + 1))
+    counts = sl.count_regions((rows[..., :-1], rows[..., -1]), box=(0, 1))
+    weights = np.zeros((factors, width, factors, d))
+    weights[range(factors), :, range(factors)] = rows[..., :-1]
+    return (weights.reshape(factors * width, -1), rows[..., -1].ravel()), math.prod(counts)
+
+
+def cases():
+    """Name, planes, box, count (None to count it), and whether it is slow to sample."""
+    X, y = sl.random_dataset(4, 300)
+    trained = sl.train(X, y, 200, max_epochs=2000, device="cpu").networks[0]
+    yield "Gaussian (3, 1000)", gaussian(3, 1000), (0, 1), None, False
+    yield "Gaussian (6, 70)", gaussian(6, 70), (0, 1), None, False
+    yield "Gaussian (14, 26)", gaussian(14, 26), (0, 1), None, False
+    yield "Central (5, 120)", (gaussian(5, 120)[0], None), (0, 1), None, False
+    yield "Trained (4, 200)", trained, (0, 1), None, False
+    yield "Braid (24, 276)", differences(24, [0]), None, math.factorial(24), False
+    yield "Shi (12, 132)", differences(12, [0, 1]), None, 13**11, False
+    yield "Catalan (12, 198)", differences(12, [-1, 0, 1]), None, math.perm(24, 11), False
+    planes, count = product(5, 2, 200)
+    yield "Product (10, 1000)", planes, (0, 1), count, False
+    planes, count = product(12, 2, 1667)
+    yield "Product (24, 20004)", planes, (0, 1), count, True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=200, help="a fifth of them for the slow case")
+    seeds = parser.parse_args().seeds
+    print_header(
+        "arrangement (d, width)", "box", "regions", "covered", "median error", "high / low"
+    )
+    for name, planes, box, known, slow in cases():
+        count = known or sl.count_regions(planes, box=box)
+        found = [
+            sl.estimate_regions(planes, box=box, seed=seed, method="sampling")
+            for seed in range(seeds // 5 if slow else seeds)
+        ]
+        sampled = [each for each in found if each.method == "sampling"]
+        covered = f"{sum(each.low <= count <= each.high for each in sampled)} of {len(sampled)}"
+        error = np.median([abs(each.value / count - 1) for each in found])
+        spread = np.median([each.high / each.low for each in found])
+        print_row(name, box or "none", f"{count:.3g}", covered, f"{error:.1%}", f"{spread:.2f}")
+
+
+if __name__ == "__main__":
+    main()

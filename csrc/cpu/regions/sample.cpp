@@ -1,0 +1,189 @@
+// Estimates the nodes at each depth by sequential Monte Carlo over flats.
+//
+// Those nodes number w_k = Σ |μ(X)| over the flats X of codimension k that meet the box. Weisner's
+// theorem, averaged over the |X| planes that contain X, turns into
+//
+//   w_{k+1} = Σ_Y |μ(Y)| Σ_H [H cuts Y inside the box] / |Y ∩ H|.
+//
+// So particles are flats Y. Each trial cuts one by a random plane, and a child weighs one over the
+// number of planes that contain it. No order of the planes enters: in general position all weights
+// are equal, and so they are for a central arrangement, which defeats a random descent of the tree.
+//
+// Trials go on until enough have succeeded, and leaving the last one out keeps the estimate unbiased
+// (the alive particle filter of Jasra, Lee, Yau and Zhang).
+//
+// Incidence is decided modulo a prime, and the box in floating point, where touching counts as missing.
+#include <algorithm>
+#include <numeric>
+
+#include "cpu/backend.h"
+#include "cpu/generator.h"
+#include "cpu/regions/barrier.h"
+#include "cpu/regions/residue.h"
+#include "cpu/regions/space.h"
+#include "cpu/threads.h"
+
+namespace sl::cpu {
+namespace {
+
+using Residues = std::vector<uint64_t>;
+
+struct Particle {
+  std::vector<int> planes;
+  Residues echelon;  // [k][d + 1], each row with a 1 at its pivot and 0 at the pivots before
+  std::vector<int> pivots;
+  Residues direction;        // a random one along the flat: only parallel planes are zero on it
+  std::vector<double> rows;  // [k][d + 1], the flat in the cube's coordinates, orthonormal
+  std::vector<double> duals;
+};
+
+struct Planes {
+  Space space;
+  size_t columns;
+  Residues residues;
+  std::vector<double> unit;
+
+  explicit Planes(const Space& given)
+      : space(given), columns(given.d + 1), unit(given.has_box() ? given.width * columns : 0) {
+    for (int id = 0; id < space.width; ++id) {
+      for (const double value : space.plane(id)) residues.push_back(residue::of(value));
+      if (space.has_box()) space.write_unit_plane(id, {&unit[id * columns], columns});
+    }
+  }
+
+  uint64_t at(int id, const Residues& point) const {
+    return residue::dot(&residues[id * columns], point);
+  }
+};
+
+class Sampler {
+ public:
+  Sampler(const Planes& planes, uint64_t seed, int run)
+      : planes_(planes),
+        columns_(planes.columns),
+        random_(seed, Stream::kParticles, uint64_t{1} * run << 40) {}
+
+  void run(const Sampling& sampling, double* log_counts, Pulse& pulse) {
+    const int width = planes_.space.width;
+    const int deepest = std::min({planes_.space.d, width, sampling.deepest});
+    const size_t size = sampling.particles;
+    std::vector<Particle> parents(1);
+    parents[0].direction = random_vector(parents[0], 0);
+    std::vector<double> totals = {1};  // running sums of the parents' weights
+    log_counts[0] = 0;
+    for (int k = 0; k < deepest; ++k) {
+      // Past this many trials, the next depth is plainly a small share of the count.
+      const double most_trials = static_cast<double>(size) * std::clamp(4.0 * width / (k + 1), 16.0, 2000.0);
+      std::vector<Particle> children;
+      std::vector<double> sums;
+      double trials = 0;
+      for (; trials < most_trials; ++trials) {
+        if (pulse.cancelled()) return;
+        const Particle& parent =
+            parents[std::ranges::lower_bound(totals, random_.uniform() * totals.back()) - totals.begin()];
+        const int id = other_plane(parent);
+        if (planes_.at(id, parent.direction) == 0 || !meets_box(parent, id)) continue;
+        if (children.size() == size) break;
+        children.push_back(cut(parent, id));
+        sums.push_back((sums.empty() ? 0 : sums.back()) + 1.0 / planes_containing(children.back()));
+      }
+      if (children.empty()) return;
+      log_counts[k + 1] = log_counts[k] + std::log((width - k) * sums.back() / trials);
+      parents = std::move(children);
+      totals = std::move(sums);
+      pulse.report((k + 1.0) / deepest);
+    }
+  }
+
+ private:
+  int other_plane(const Particle& parent) {
+    for (;;) {
+      const auto id = static_cast<int>(random_.uniform() * planes_.space.width);
+      if (std::ranges::find(parent.planes, id) == parent.planes.end()) return id;
+    }
+  }
+
+  // Leaves the child's rows and duals in rows_ and duals_.
+  bool meets_box(const Particle& parent, int id) {
+    if (!planes_.space.has_box()) return true;
+    rows_ = parent.rows;
+    rows_.insert(rows_.end(), &planes_.unit[id * columns_], &planes_.unit[id * columns_] + columns_);
+    const std::span<double> row = std::span(rows_).last(columns_);
+    const auto along = [&](const double* other) {
+      return std::transform_reduce(row.begin(), row.end() - 1, other, 0.0);
+    };
+    for (size_t start = 0; start < parent.rows.size(); start += columns_) {
+      const double share = along(&rows_[start]);
+      for (size_t j = 0; j < columns_; ++j) row[j] -= share * rows_[start + j];
+    }
+    const double length = std::sqrt(along(row.data()));
+    for (double& value : row) value /= length;
+    duals_ = parent.duals;
+    duals_.push_back(0);
+    // Every plane cuts the box itself, however thinly.
+    if (barrier_.solve(rows_, duals_) == Barrier::kInside) return true;
+    duals_.back() = 0;
+    return parent.planes.empty();
+  }
+
+  Particle cut(const Particle& parent, int id) {
+    Particle child{parent.planes, parent.echelon, parent.pivots, {}, rows_, duals_};
+    Residues row(&planes_.residues[id * columns_], &planes_.residues[id * columns_] + columns_);
+    for (size_t i = 0; i < parent.pivots.size(); ++i) {
+      const residue::Wide multiple = residue::minus(row[parent.pivots[i]]);
+      for (size_t j = 0; j < columns_; ++j) {
+        row[j] = residue::reduce(row[j] + multiple * parent.echelon[i * columns_ + j]);
+      }
+    }
+    const auto pivot = std::ranges::find_if(row, [](uint64_t value) { return value != 0; });
+    const uint64_t scale = residue::inverse(*pivot);
+    for (const uint64_t value : row) child.echelon.push_back(residue::times(value, scale));
+    child.pivots.push_back(static_cast<int>(pivot - row.begin()));
+    child.planes.push_back(id);
+    child.direction = random_vector(child, 0);
+    return child;
+  }
+
+  // A random point of the flat if `last` is 1, and a random direction along it if 0.
+  Residues random_vector(const Particle& flat, uint64_t last) {
+    Residues vector(columns_);
+    for (uint64_t& value : vector) {
+      value = uint64_t{random_.word()} << 27;
+      value ^= random_.word();
+    }
+    vector.back() = last;
+    for (size_t i = flat.pivots.size(); i-- > 0;) {
+      vector[flat.pivots[i]] = 0;
+      vector[flat.pivots[i]] = residue::minus(residue::dot(&flat.echelon[i * columns_], vector));
+    }
+    return vector;
+  }
+
+  int planes_containing(const Particle& flat) {
+    const Residues point = random_vector(flat, 1);
+    int count = 0;
+    for (int id = 0; id < planes_.space.width; ++id) count += planes_.at(id, point) == 0;
+    return count;
+  }
+
+  const Planes& planes_;
+  size_t columns_;
+  Generator random_;
+  Barrier barrier_;
+  std::vector<double> rows_;
+  std::vector<double> duals_;
+};
+
+}  // namespace
+
+void sample_regions(const Machine& machine, const Arrangement& arrangement, const double* planes,
+                    const double* boxes, const Sampling& sampling, double* log_counts) {
+  const Planes prepared(Space(arrangement, planes, boxes));
+  std::fill_n(log_counts, sampling.runs * prepared.columns, -HUGE_VAL);
+  parallel_for(sampling.runs, machine.threads, machine.poll, [&](size_t run, Worker& worker) {
+    Sampler(prepared, sampling.seed, static_cast<int>(run))
+        .run(sampling, log_counts + run * prepared.columns, worker.pulse);
+  });
+}
+
+}  // namespace sl::cpu

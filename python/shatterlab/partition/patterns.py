@@ -1,0 +1,63 @@
+"""`pattern_collisions`: collisions among patterns that the caller has worked out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shatterlab._arrays import Array, real_array
+from shatterlab._labels import Labels
+from shatterlab.partition.measures import Collisions, measure
+
+
+def pattern_collisions(bits: Any, y: Any = None) -> Collisions:
+    """The measures of `collisions` for given patterns, and with y their Hamming distances.
+
+    `bits` has a row of booleans, or of 0 and 1, for each point.
+
+    >>> c = pattern_collisions([[0, 1], [0, 1], [1, 0]], y=[0, 0, 1])
+    >>> c.occupied, c.hamming_within, c.hamming_between
+    (2, 0.0, 2.0)
+    """
+    array = real_array(bits, "bits")
+    if array.ndim != 2 or len(array) == 0:
+        raise ValueError(f"bits must have shape (n, width), but its shape is {array.shape}")
+    if array.dtype != bool and (other := (array != 0) & (array != 1)).any():
+        raise ValueError(f"bits must be 0 or 1, but one is {array[other][0]}; pass activations > 0")
+    array = array.astype(bool, copy=False)
+    labels = read_labels(y, len(array))
+    found = measure_keys(np.packbits(array, axis=1), labels)
+    if labels is None:
+        return found
+    ones = np.stack([array.sum(axis=0, where=(labels.bits == c)[:, None]) for c in (0, 1)])
+    within, between = hamming_distances(ones, labels)
+    return replace(found, hamming_within=within, hamming_between=between)
+
+
+def read_labels(y: Any, n: int) -> Labels | None:
+    labels = None if y is None else Labels.read(y, np.array([n]))
+    if labels is not None and len(labels) > 1:
+        raise ValueError(f"y must have shape (n,), but it has {len(labels)} rows")
+    return labels
+
+
+def measure_keys(keys: NDArray[np.uint8], labels: Labels | None) -> Collisions:
+    """Points share a cell if their rows of bytes are equal."""
+    padded = np.ascontiguousarray(np.pad(keys, [(0, 0), (0, 1)]))  # a row may have no bytes
+    rows = padded.view(f"V{padded.shape[1]}").ravel()
+    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    return measure(first[inverse].astype(np.int32), np.array([len(keys)]), labels, batched=False)
+
+
+def hamming_distances(ones: Array, labels: Labels) -> tuple[float, float]:
+    """The means within and between classes, NaN where there is no such pair.
+
+    ones[c, k] points of class c have bit k set, which counts the differing pairs without forming any.
+    """
+    sizes = np.bincount(labels.bits, minlength=2).astype(float)
+    zeros = sizes[:, None] - ones
+    with np.errstate(invalid="ignore"):
+        within = (ones * zeros).sum() / (sizes * (sizes - 1) / 2).sum()
+        between = (ones * zeros[::-1]).sum() / sizes.prod()
+    return float(within), float(between)

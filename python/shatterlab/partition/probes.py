@@ -1,0 +1,90 @@
+"""`sample_patterns`: the regions that random points fall in."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shatterlab import _core
+from shatterlab._device import Device, choose_device, require_memory
+from shatterlab._options import integer
+from shatterlab._points import MAX_POINTS
+from shatterlab._progress import ProgressOption, Report, offset, reporting
+from shatterlab._seeds import check_seed
+from shatterlab.partition.arrangements import Arrangements, Doubles
+from shatterlab.partition.points import BYTES_A_POINT
+
+NEARLY_ALL = 0.9
+
+
+class UndersampledWarning(UserWarning):
+    """Nearly every sample had a pattern of its own, so the count says little about the regions."""
+
+
+@dataclass(frozen=True)
+class SampledPatterns:
+    """`count` distinct patterns were seen, which is a lower bound on the regions.
+
+    `singleton_fraction` of the samples were alone in theirs. That estimates the share of the box's
+    volume in regions not yet seen (Good and Turing); it says nothing of how many those are.
+    """
+
+    count: int
+    samples: int
+    singleton_fraction: float
+
+
+def sample_patterns(
+    planes: Any,
+    *,
+    box: Any,
+    samples: int = 1_000_000,
+    seed: int = 0,
+    device: Any = "auto",
+    threads: int | None = None,
+    progress: ProgressOption = None,
+) -> Any:
+    """Counts the distinct patterns of points uniform in the box, which the device itself draws.
+
+    Returns a SampledPatterns, or a list for a batch. Every device draws the same points.
+
+    >>> sample_patterns(([[1, 0], [0, 1]], [-0.5, -0.5]), box=(0, 1), samples=1000)
+    SampledPatterns(count=4, samples=1000, singleton_fraction=0.0)
+    """
+    if box is None:
+        raise ValueError("box must be (low, high): no point is uniform in all of R^d")
+    batch = Arrangements.read(planes, box)
+    samples, seed = integer(1, MAX_POINTS)(samples, "samples"), check_seed(seed, "seed")
+    target = choose_device(device, threads)
+    size = float(samples * (BYTES_A_POINT + 8 * batch.records["d"].max()))
+    require_memory(size, f"samples = {samples:,}")
+    target.require_memory(size, f"samples = {samples:,}")
+
+    with reporting(progress, "Sampling patterns", len(batch)) as report:
+        found = [
+            probe(batch.rows(i), batch.box(i), samples, seed, target, offset(report, i))
+            for i in range(len(batch))
+        ]
+    most = max(each.count for each in found)
+    if most > NEARLY_ALL * samples:
+        warnings.warn(
+            f"{samples:,} samples fell in {most:,} patterns, so the regions may be far more; "
+            "use estimate_regions",
+            UndersampledWarning,
+            stacklevel=2,
+        )
+    return batch.unbatch(found)
+
+
+def probe(
+    rows: Doubles, box: Any, samples: int, seed: int, target: Device, report: Report | None
+) -> SampledPatterns:
+    cut = np.zeros(1, _core.CUT)
+    cut["d"], cut["n"], cut["width"] = rows.shape[1] - 1, samples, len(rows)
+    leaders = np.empty(samples, np.int32)
+    target.kernels.find_probe_leaders(cut, box, seed, rows, leaders, report)
+    sizes = np.bincount(leaders)
+    return SampledPatterns(
+        int(np.count_nonzero(sizes)), samples, float((sizes == 1).sum() / samples)
+    )

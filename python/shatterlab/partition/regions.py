@@ -1,0 +1,148 @@
+"""Exact counts of the regions that planes make."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from shatterlab import _core
+from shatterlab._device import Device, choose_device
+from shatterlab._progress import ProgressOption, reporting
+from shatterlab.partition.arrangements import Arrangements
+from shatterlab.partition.independent import are_independent
+from shatterlab.partition.sampling import likely_seconds, most_seconds
+
+DAY = 86_400
+REFUSED_DAYS = 2
+GPU_SECONDS = 1.0  # "auto" keeps a shorter count on the CPU, as CUDA takes about that to start
+SHORTCUT_SECONDS = 0.01
+SAMPLED_ARRANGEMENTS = 4  # of a batch, to judge its time
+
+
+def count_regions(
+    planes: Any,
+    *,
+    box: Any,
+    device: Any = "auto",
+    threads: int | None = None,
+    progress: ProgressOption = None,
+    force: bool = False,
+) -> Any:
+    """The number of regions, exactly: an int, or a list of them for a batch.
+
+    A region is a connected piece of the open box once the planes are taken out. Numbers are taken
+    as the rationals they are, and general position is not assumed. Memory does not grow with the
+    count; time does.
+
+    Args:
+        planes: As for `collisions`.
+        box: None for all of R^d, or (low, high), each a scalar or d values.
+        device, threads, progress: As for `train`. Every device gives the same integers.
+        force: Go ahead with a count that would take days, which is otherwise refused.
+
+    >>> concurrent = ([[1, 0], [0, 1], [1, 1]], [-0.5, -0.5, -1])
+    >>> count_regions(concurrent, box=(0, 1)), count_regions(concurrent, box=(0, 0.5))
+    (6, 1)
+    """
+    batch = Arrangements.read(planes, box)
+    depths = count_depths(batch, device=device, threads=threads, progress=progress, force=force)
+    return batch.unbatch([sum(counts) for counts in depths])
+
+
+def whitney_numbers(planes: Any, **options: Any) -> Any:
+    """The d + 1 unsigned Whitney numbers of the first kind, which sum to the count in R^d.
+
+    `options` are those of `count_regions`, without `box`.
+
+    >>> whitney_numbers(([[1, 0], [0, 1], [1, 1]], [0, 0, -1]))
+    [1, 3, 3]
+    """
+    batch = Arrangements.read(planes, None)
+    return batch.unbatch(count_depths(batch, **options))
+
+
+def characteristic_polynomial(planes: Any, **options: Any) -> Any:
+    """The d + 1 integer coefficients of χ(t), from t^d down, as `numpy.polyval` takes them.
+
+    >>> characteristic_polynomial(([[1, 0], [0, 1], [1, 1]], [0, 0, -1]))
+    [1, -3, 3]
+    """
+    batch = Arrangements.read(planes, None)
+    return batch.unbatch([alternate(counts) for counts in count_depths(batch, **options)])
+
+
+def bounded_regions(planes: Any, **options: Any) -> Any:
+    """How many regions of R^d are bounded.
+
+    >>> bounded_regions(([[1, 0], [0, 1], [1, 1]], [0, 0, -1]))
+    1
+    """
+    batch = Arrangements.read(planes, None)
+    return batch.unbatch([bounded(counts) for counts in count_depths(batch, **options)])
+
+
+def alternate(whitney: list[int]) -> list[int]:
+    return [-count if depth % 2 else count for depth, count in enumerate(whitney)]
+
+
+def bounded(whitney: list[int]) -> int:
+    """|χ(1)|, by Zaslavsky's theorem. If no planes meet in a point, every region holds a line."""
+    return abs(sum(alternate(whitney))) if whitney[-1] else 0
+
+
+def count_depths(
+    batch: Arrangements,
+    *,
+    device: Any = "auto",
+    threads: int | None = None,
+    progress: ProgressOption = None,
+    force: bool = False,
+) -> list[list[int]]:
+    """For each arrangement, the nodes at each depth of its tree."""
+    seconds = most_seconds(batch)
+    known = {}
+    for i in np.flatnonzero(seconds > SHORTCUT_SECONDS).tolist():
+        if (counts := independent_depths(batch, i)) is not None:
+            known[i], seconds[i] = counts, 0
+    short = str(device) == "auto" and seconds.sum() < GPU_SECONDS
+    target = choose_device("cpu" if short else device, threads)
+    if not force:
+        _refuse_if_endless(batch, seconds, target)
+
+    records = batch.records.copy()
+    records["width"][list(known)] = 0
+    flat = np.zeros((records["d"] + 1).sum(), np.uint64)
+    gpu = None if isinstance(target.kernels, _core.Cpu) else target.kernels.line_counter()
+    with reporting(progress, "Counting regions", len(batch)) as report:
+        cpu = _core.Cpu(target.threads)
+        cpu.count_regions(records, batch.values, batch.boxes, gpu, flat, report)
+    values = flat.tolist()
+    spans = enumerate(records[["counts", "d"]].tolist())
+    return [known.get(i) or values[start : start + d + 1] for i, (start, d) in spans]
+
+
+def independent_depths(batch: Arrangements, index: int) -> list[int] | None:
+    """The binomial coefficients, if there are few enough planes and they prove independent."""
+    d = int(batch.records["d"][index])
+    if d < 16:
+        return None
+    rows = batch.cutting(index)
+    if not are_independent(rows, batch.box(index)):
+        return None
+    return [math.comb(len(rows), depth) for depth in range(d + 1)]
+
+
+def _refuse_if_endless(batch: Arrangements, most: Any, target: Device) -> None:
+    limit = REFUSED_DAYS * DAY * target.threads
+    if most.sum() <= limit:
+        return
+    costliest = np.argsort(-most)[:SAMPLED_ARRANGEMENTS]
+    costliest = costliest[most[costliest] > 0]
+    likely = sum(likely_seconds(batch, i, target.threads) for i in costliest)
+    likely *= most.sum() / most[costliest].sum()
+    if likely > limit:
+        raise ValueError(
+            f"planes have too many regions to count: it would take about "
+            f"{likely / target.threads / DAY:.1g} days on {target.threads} thread(s). "
+            "Use estimate_regions, or pass force=True to insist"
+        )

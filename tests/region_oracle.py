@@ -1,0 +1,58 @@
+"""Region counts by methods that share nothing with the product's, in exact fractions."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import flint
+
+
+def _primitive(row):
+    scale = math.lcm(*(Fraction(value).denominator for value in row))
+    whole = [int(Fraction(value) * scale) for value in row]
+    return tuple(value // (math.gcd(*whole) or 1) for value in whole)
+
+
+def _rank(rows):
+    return flint.fmpz_mat(list(rows)).rank() if rows else 0
+
+
+def whitney_by_subsets(rows):
+    """Whitney's theorem: a signed sum over the subsets of planes that have a common point."""
+    planes = [_primitive(row) for row in rows if any(row[:-1])]
+    numbers = [0] * len(rows[0])
+    for size in range(len(planes) + 1):
+        for subset in itertools.combinations(planes, size):
+            rank = _rank([plane[:-1] for plane in subset])
+            if rank == _rank(subset):
+                numbers[rank] += (-1) ** (size - rank)
+    return numbers
+
+
+def count_by_splitting(rows, low, high):
+    """Cuts the box into polytopes one plane at a time. A polytope maps vertices to their facets."""
+    d = len(low)
+    box = {
+        _primitive([*((low, high)[side][j] for j, side in enumerate(sides)), 1]): frozenset(
+            enumerate(sides)
+        )
+        for sides in itertools.product((0, 1), repeat=d)
+    }
+    cells = [box]
+    for index, row in enumerate(rows):
+        cells = [part for cell in cells for part in _split(cell, _primitive(row), index, d)]
+    return len(cells)
+
+
+def _split(cell, plane, name, d):
+    height = {v: sum(a * x for a, x in zip(plane, v, strict=True)) for v in cell}
+    above, below = ({v: cell[v] for v in cell if sign * height[v] > 0} for sign in (1, -1))
+    if not above or not below:
+        return [cell]
+    cut = {v: cell[v] | {name} for v in cell if height[v] == 0}
+    for top, bottom in itertools.product(above, below):
+        shared = cell[top] & cell[bottom]
+        if len(shared) >= d - 1 and sum(shared <= facets for facets in cell.values()) == 2:
+            mixed = [height[top] * b - height[bottom] * t for t, b in zip(top, bottom, strict=True)]
+            cut[_primitive(mixed)] = shared | {name}
+    return [above | cut, below | cut]
