@@ -1,5 +1,6 @@
 """Collisions beside NumPy's matmul, packbits and unique, with Gaussian planes, on one core."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -22,8 +23,12 @@ print(time.perf_counter() - start, peak() - before)
 """
 
 
-def numpy_occupied(weights, bias, X):
-    """In blocks that stay in cache, and with rows as single items: both make NumPy faster."""
+def numpy_plain(weights, bias, X):
+    return len(np.unique(np.packbits(X @ weights.T + bias > 0, axis=1), axis=0))
+
+
+def numpy_tuned(weights, bias, X):
+    """In blocks that stay in cache, and with each row as one item."""
     blocks = np.array_split(X, len(X) // 32)
     bits = np.concatenate([np.packbits(block @ weights.T > -bias, axis=1) for block in blocks])
     return len(np.unique(bits.view(f"V{bits.shape[1]}")))
@@ -31,7 +36,7 @@ def numpy_occupied(weights, bias, X):
 
 def main():
     print(f"{processor()}, n = width = 20,000\n")
-    print_header("d", "occupied", "one thread", "NumPy, float32", "ratio", "two threads")
+    print_header("d", "occupied", "one thread", "two threads", "NumPy", "ratio", "tuned", "ratio")
     for d in 2, 10:
         rng = np.random.default_rng(0)
         planes = rng.standard_normal((20_000, d), "f4"), rng.standard_normal(20_000, "f4")
@@ -40,12 +45,14 @@ def main():
         def ours(threads=1, planes=planes, X=X):
             return sl.collisions(planes, X, device="cpu", threads=threads).occupied
 
-        if ours() != numpy_occupied(*(np.float64(part) for part in (*planes, X))):
+        if ours() != numpy_tuned(*(np.float64(part) for part in (*planes, X))):
             raise SystemExit(f"the counts differ at d = {d}")
         one, two = seconds(ours, 20), seconds(lambda: ours(2), 20)
-        theirs = seconds(lambda planes=planes, X=X: numpy_occupied(*planes, X))
-        figures = f"{one * 1e3:.1f} ms", f"{theirs * 1e3:.0f} ms", f"{theirs / one:.0f}×"
-        print_row(d, f"{ours():,}", *figures, f"{two * 1e3:.1f} ms")
+        figures = [f"{one * 1e3:.1f} ms", f"{two * 1e3:.1f} ms"]
+        for peer in numpy_plain, numpy_tuned:
+            theirs = seconds(functools.partial(peer, *planes, X))
+            figures += [f"{theirs * 1e3:,.0f} ms", f"{theirs / one:.0f}×"]
+        print_row(d, f"{ours():,}", *figures)
 
     print("\nd = 2, width 20,000, one thread\n")
     print_header("n", "time", "memory added", "bytes a point")

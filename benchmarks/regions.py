@@ -69,7 +69,7 @@ def threads_and_memory():
     print()
     print_header("d", "width", "box", "regions", "one thread", "two threads", "ratio")
     cases = [(2, 20_000, (0, 1)), (3, 1000, (0, 1)), (6, 50, (0, 1)), (16, 22, (0, 1))]
-    cases += [(10, 26, None), ("3, central", 20_000, (0, 1))]
+    cases += [(10, 26, None), ("3, central", 5000, (0, 1))]
     for d, width, box in cases:
         planes = gaussian(width, d) if isinstance(d, int) else (gaussian(width, 3)[0], None)
         counts = []
@@ -77,7 +77,8 @@ def threads_and_memory():
         def count(threads, planes=planes, box=box, counts=counts):
             counts.append(sl.count_regions(planes, box=box, device="cpu", threads=threads))
 
-        one, two = seconds(lambda: count(1), 2), seconds(lambda: count(2), 2)
+        rounds = [[seconds(lambda t=t: count(t), 1) for t in (1, 2)] for _ in range(7)]
+        one, two = np.min(rounds, axis=0)
         agree("two threads", counts[0], counts[-1])
         times = f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}×"
         print_row(d, width, box or "none", f"{counts[0]:,}", *times)

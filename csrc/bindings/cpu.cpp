@@ -45,26 +45,32 @@ void bind_cpu(py::module_& module) {
       .def("count_regions",
            [](const Cpu& self, Array arrangements, Array planes, Array boxes,
               const std::optional<py::capsule>& gpu, Array counts, py::handle report) {
-             without_gil(cpu::count_regions, self.machine(report), view<const Arrangement>(arrangements),
-                         view<const double>(planes).data(), view<const double>(boxes).data(),
-                         gpu ? gpu->get_pointer<LineCounter>() : nullptr, view<uint64_t>(counts).data());
+             without_gil(
+                 cpu::count_regions, self.machine(report), view<const Arrangement>(arrangements),
+                 view<const double>(planes).data(), view<const double>(boxes).data(),
+                 gpu ? gpu->get_pointer<LineCounter>() : nullptr, view<uint64_t>(counts).data());
            })
-      .def("mark_cutting", [](const Cpu& self, Array arrangements, Array planes, Array boxes, Array cutting) {
-             without_gil(cpu::mark_cutting, self.machine(Py_None), view<const Arrangement>(arrangements), view<const double>(planes).data(),
+      .def("mark_cutting",
+           [](const Cpu& self, Array arrangements, Array planes, Array boxes, Array cutting) {
+             without_gil(cpu::mark_cutting, self.machine(Py_None),
+                         view<const Arrangement>(arrangements), view<const double>(planes).data(),
                          view<const double>(boxes).data(), view<bool>(cutting).data());
            })
       .def("sample_regions",
            [](const Cpu& self, Array arrangement, Array planes, Array boxes, uint64_t seed,
               int particles, int deepest, Array log_counts, py::handle report) {
-             without_gil(cpu::sample_regions, self.machine(report), view<const Arrangement>(arrangement)[0],
-                         view<const double>(planes).data(), view<const double>(boxes).data(),
-                         cpu::Sampling{seed, static_cast<int>(log_counts.shape(0)), particles, deepest},
-                         view<double>(log_counts).data());
+             without_gil(
+                 cpu::sample_regions, self.machine(report), view<const Arrangement>(arrangement)[0],
+                 view<const double>(planes).data(), view<const double>(boxes).data(),
+                 cpu::Sampling{seed, static_cast<int>(log_counts.shape(0)), particles, deepest},
+                 view<double>(log_counts).data());
            })
       .def("find_probe_leaders",
-           [](const Cpu& self, Array cut, Array box, uint64_t seed, Array planes, Array leaders, py::handle report) {
+           [](const Cpu& self, Array cut, Array box, uint64_t seed, Array planes, Array leaders,
+              py::handle report) {
              without_gil(cpu::find_probe_leaders, self.machine(report), view<const Cut>(cut)[0],
-                         view<const double>(box).data(), seed, view<const double>(planes).data(), view<int32_t>(leaders).data());
+                         view<const double>(box).data(), seed, view<const double>(planes).data(),
+                         view<int32_t>(leaders).data());
            })
       .def("find_leaders", [](const Cpu& self, Array cuts, Array points, Array planes,
                               Array leaders, py::handle report) {

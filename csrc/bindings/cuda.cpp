@@ -64,9 +64,11 @@ void bind_cuda(py::module_& module) {
                                 [](void* counter) { delete static_cast<LineCounter*>(counter); });
            })
       .def("find_probe_leaders",
-           [](const Cuda& self, Array cut, Array box, uint64_t seed, Array planes, Array leaders, py::handle report) {
+           [](const Cuda& self, Array cut, Array box, uint64_t seed, Array planes, Array leaders,
+              py::handle report) {
              without_gil(cuda::find_probe_leaders, self.machine(report), view<const Cut>(cut)[0],
-                         view<const double>(box), seed, view<const double>(planes), view<int32_t>(leaders));
+                         view<const double>(box), seed, view<const double>(planes),
+                         view<int32_t>(leaders));
            })
       .def("find_leaders", [](const Cuda& self, Array cuts, py::handle points, Array planes,
                               Array leaders, py::handle report) {

@@ -17,9 +17,9 @@ struct Ball {
   SL_INLINE double clearance() const { return fabs(value) - radius; }
 };
 
-constexpr double kRoundoff = 0x1p-51;    // two products and a difference err by under half of this
-constexpr double kWiden = 1 + 0x1p-48;   // covers the rounding of a radius
-constexpr double kTiny = 0x1p-250;       // products of numbers this large cannot underflow
+constexpr double kRoundoff = 0x1p-51;   // two products and a difference err by under half of this
+constexpr double kWiden = 1 + 0x1p-48;  // covers the rounding of a radius
+constexpr double kTiny = 0x1p-250;      // products of numbers this large cannot underflow
 
 // Keeps both parts at zero or above kTiny, so that no later bound has to allow for underflow.
 SL_INLINE Ball tidy(Ball ball) {

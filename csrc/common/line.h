@@ -40,8 +40,9 @@ SL_INLINE Interval crossing(Ball alpha, Ball beta, Arithmetic arithmetic) {
     found = {t - error, t + error};
   }
   const bool steep = fabs(alpha.value) > 2 * alpha.radius;
-  const bool far = beta.clearance() > 2 * (arithmetic.reach * (fabs(alpha.value) + alpha.radius));
-  return {steep ? found.low : far ? HUGE_VAL : -HUGE_VAL, steep ? found.high : HUGE_VAL};
+  const double slack =
+      2 * (arithmetic.reach * (fabs(alpha.value) + alpha.radius)) - beta.clearance();
+  return {steep ? found.low : -copysign(HUGE_VAL, slack), steep ? found.high : HUGE_VAL};
 }
 
 // The part of a line inside the open box: the t between `start` and `end`.

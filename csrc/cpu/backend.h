@@ -34,7 +34,8 @@ void count_regions(const Machine& machine, std::span<const Arrangement> arrangem
                    uint64_t* counts);
 
 // Marks the planes that cut their arrangement's box, one flag after another.
-void mark_cutting(const Machine& machine, std::span<const Arrangement> arrangements, const double* planes, const double* boxes, bool* cutting);
+void mark_cutting(const Machine& machine, std::span<const Arrangement> arrangements,
+                  const double* planes, const double* boxes, bool* cutting);
 
 struct Sampling {
   uint64_t seed;

@@ -14,11 +14,12 @@
 namespace sl::cpu {
 namespace {
 
+constexpr size_t kSignsAtOnce = 4096;
 constexpr size_t kPilePoints = 512;
 constexpr int64_t kLeastDealt = 4096;
 constexpr int64_t kAlwaysDealt = 1 << 20;  // one sort of so many would keep Ctrl-C waiting
 
-// Planes in the blocks that Kernels::signs reads.
+// Planes in the blocks that Kernels::take_signs reads.
 class PlaneList {
  public:
   explicit PlaneList(int d) : d_(d) {}
@@ -43,11 +44,6 @@ class PlaneList {
   size_t d_;
   size_t count_ = 0;
   std::vector<double> values_;
-};
-
-struct Member {
-  uint64_t signs;
-  int32_t point;
 };
 
 // Points that no plane so far has parted, in rising order, and the planes that still might.
@@ -77,12 +73,9 @@ class Refiner {
     return group;
   }
 
-  void take_signs(std::span<Member> members, const Group& group, const Pulse& pulse) const {
-    const double* block = group.planes->block(group.next_block);
-    for (Member& member : members) {
-      if (pulse.cancelled()) return;
-      member.signs = kernels_.signs(block, d_, coordinates(member));
-    }
+  void take_signs(std::span<Member> members, const Group& group) const {
+    kernels_.take_signs(group.planes->block(group.next_block), 1, d_, points_, members.data(),
+                        members.size());
   }
 
   // Refines the group to the end. If `signed_already`, its members have their next signs.
@@ -96,7 +89,12 @@ class Refiner {
       if (group.blocks_left() == 0) {
         settle(group.members);
       } else {
-        take_signs(group.members, group, pulse);
+        // Close points pass many blocks together, which one call skips; a crowd is soon parted.
+        const size_t size = group.members.size();
+        const size_t most = std::min(group.blocks_left(), ceil_div(kSignsAtOnce, size));
+        group.next_block += kernels_.take_signs(group.planes->block(group.next_block), most, d_,
+                                                points_, group.members.data(), size) -
+                            1;
         split(group);
       }
       pulse.report(static_cast<double>(settled_) / static_cast<double>(whole.members.size()));
@@ -121,7 +119,8 @@ class Refiner {
   }
 
   // Gives each plane its error bound over the box of all points. A zero normal parts nothing.
-  std::shared_ptr<PlaneList> list_planes(std::span<const Member> members, const double* planes, int64_t width) {
+  std::shared_ptr<PlaneList> list_planes(std::span<const Member> members, const double* planes,
+                                         int64_t width) {
     find_box(members);
     auto list = std::make_shared<PlaneList>(d_);
     std::vector<double> bounded(d_ + 2);
@@ -207,10 +206,12 @@ void refine_in_piles(const Machine& machine, Refiner refiner, const Group& whole
                      const Poll& poll) {
   const size_t n = whole.members.size();
   const size_t piles = ceil_div(n, kPilePoints);
-  parallel_for(piles, machine.threads, [&](double) { poll(0); }, [&](size_t i, Worker& worker) {
-    const std::span<Member> rest = whole.members.subspan(i * kPilePoints);
-    refiner.take_signs(rest.first(std::min(rest.size(), kPilePoints)), whole, worker.pulse);
-  });
+  parallel_for(
+      piles, machine.threads, [&](double) { poll(0); },
+      [&](size_t i, Worker&) {
+        const std::span<Member> rest = whole.members.subspan(i * kPilePoints);
+        refiner.take_signs(rest.first(std::min(rest.size(), kPilePoints)), whole);
+      });
 
   const auto pile_of = [&](const Member& member) {
     return ((member.signs ^ member.signs >> 29) * 0x9E3779B97F4A7C15 >> 32) * piles >> 32;
@@ -244,9 +245,11 @@ void find_leaders(const Machine& machine, std::span<const Cut> cuts, const doubl
     std::vector<Member> members(cut.n);
     Refiner refiner(machine.kernels, cut, points, leaders);
     Group whole;
-    parallel_for(1, 1, [&](double) { machine.poll(done); }, [&](size_t, Worker&) {
-      whole = refiner.first_group(members, planes + cut.planes, cut.width);
-    });
+    parallel_for(
+        1, 1, [&](double) { machine.poll(done); },
+        [&](size_t, Worker&) {
+          whole = refiner.first_group(members, planes + cut.planes, cut.width);
+        });
     if (whole.blocks_left() == 0) {
       std::fill_n(leaders + cut.leaders, cut.n, 0);
     } else {
@@ -270,11 +273,13 @@ void find_probe_leaders(const Machine& machine, const Cut& cut, const double* bo
   const size_t count = cut.n * d;
   const auto points = std::make_unique_for_overwrite<double[]>(count);
   const size_t chunk = kPilePoints * d;
-  parallel_for(ceil_div(count, chunk), machine.threads, [&](double) { machine.poll(0); }, [&](size_t i, Worker&) {
-    for (size_t at = i * chunk; at < std::min(count, (i + 1) * chunk); ++at) {
-      points[at] = probe_coordinate(seed, at, box[at % d], box[d + at % d]);
-    }
-  });
+  parallel_for(
+      ceil_div(count, chunk), machine.threads, [&](double) { machine.poll(0); },
+      [&](size_t i, Worker&) {
+        for (size_t at = i * chunk; at < std::min(count, (i + 1) * chunk); ++at) {
+          points[at] = probe_coordinate(seed, at, box[at % d], box[d + at % d]);
+        }
+      });
   find_leaders(machine, {&cut, 1}, points.get(), planes, leaders);
 }
 

@@ -9,7 +9,8 @@ namespace sl::cpu {
 // Reads one stream in order, from block `start` of it.
 class Generator {
  public:
-  Generator(uint64_t seed, Stream stream, uint64_t start = 0) : seed_(seed), stream_(stream), drawn_(4 * start) {}
+  Generator(uint64_t seed, Stream stream, uint64_t start = 0)
+      : seed_(seed), stream_(stream), drawn_(4 * start) {}
 
   uint32_t word() {
     if (drawn_ % 4 == 0) words_ = random_words(seed_, stream_, drawn_ / 4);

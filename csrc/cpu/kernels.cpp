@@ -8,6 +8,7 @@
 
 namespace sl::cpu::SL_ISA {
 
-const Kernels kernels = {SL_ISA_NAME, dense_bytes, train_dense, score_bytes, score, signs, may_cut, crossings};
+const Kernels kernels = {SL_ISA_NAME, dense_bytes, train_dense, score_bytes,
+                         score,       take_signs,  may_cut,     crossings};
 
 }  // namespace sl::cpu::SL_ISA

@@ -10,6 +10,12 @@
 
 namespace sl::cpu {
 
+// A point, and its signs for one block of planes.
+struct Member {
+  uint64_t signs;
+  int32_t point;
+};
+
 // Kernels allocate nothing: each takes zeroed scratch of the size that it states.
 struct Kernels {
   const char* name;
@@ -21,8 +27,9 @@ struct Kernels {
   size_t (*score_bytes)(const Job& job);
   Score (*score)(const Problem& problem, size_t index, void* scratch, const Pulse& pulse);
 
-  // `block` is kWordPlanes planes as the rows w₀ … w_{d−1}, b and a bound on the rounding error.
-  uint64_t (*signs)(const double* block, int d, const double* x);
+  // A block is kWordPlanes planes as the rows w₀ … w_{d−1}, b and a bound on the rounding error.
+  size_t (*take_signs)(const double* blocks, size_t count, int d, const double* points,
+                       Member* members, size_t size);
   uint64_t (*may_cut)(const double* block, int d, const double* low, const double* high);
 
   // Lists where the rows before `row` cross its segment, in a flat of two dimensions. Returns how

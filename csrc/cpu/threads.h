@@ -33,6 +33,6 @@ class Worker {
 // Threads last one call: a pool, like OpenMP's, would leave a forked child waiting for ever.
 void parallel_for(size_t count, int threads, const Poll& poll,
                   const std::function<void(size_t, Worker&)>& task,
- const std::function<void(Worker&)>& at_end = {});
+                  const std::function<void(Worker&)>& at_end = {});
 
 }  // namespace sl::cpu

@@ -53,6 +53,10 @@ SL_INLINE Floats if_positive(Floats test, Floats yes, Floats no) {
 }
 
 SL_INLINE Doubles broadcast(double value) { return value - Doubles{}; }
+SL_INLINE Doubles magnitude(Doubles a) {
+  using Longs = int64_t __attribute__((vector_size(4 * kLanes)));
+  return reinterpret_cast<Doubles>(reinterpret_cast<Longs>(a) & INT64_MAX);
+}
 SL_INLINE Doubles load(const double* values) {
   Doubles loaded;
   __builtin_memcpy(&loaded, values, sizeof loaded);

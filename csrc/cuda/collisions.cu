@@ -69,7 +69,8 @@ void find_probe_leaders(const Machine& machine, const Cut& cut, std::span<const 
   Call call(machine);
   const int64_t count = cut.n * cut.d;
   auto* points = call.allocate<double>(count);
-  launch(draw_probes, threads_for(count), call.stream(), points, count, cut.d, call.upload(box), seed);
+  launch(draw_probes, threads_for(count), call.stream(), points, count, cut.d, call.upload(box),
+         seed);
   refine(call, {&cut, 1}, points, planes, leaders);
 }
 

@@ -46,7 +46,8 @@ struct Round {
 __global__ void draw_probes(double* points, int64_t count, int64_t d, const double* box,
                             uint64_t seed) {
   const int64_t index = thread_index();
-  if (index < count) points[index] = probe_coordinate(seed, index, box[index % d], box[d + index % d]);
+  if (index < count)
+    points[index] = probe_coordinate(seed, index, box[index % d], box[d + index % d]);
 }
 
 // A thread a point. At first, all of a cut's points are one group.

@@ -58,8 +58,10 @@ class Counter {
     const std::lock_guard turn(mutex_);
     check(cudaSetDevice(machine_.device));
     int each = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, count_lines, threads, shared_bytes()));
-    const int64_t blocks = std::min<int64_t>({int64_t{each} * call_.attribute(cudaDevAttrMultiProcessorCount),
+    check(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, count_lines, threads, shared_bytes()));
+    const int64_t blocks =
+        std::min<int64_t>({int64_t{each} * call_.attribute(cudaDevAttrMultiProcessorCount),
                            work.task_count, ceil_div(kScratchValues, 6 * work.stride)});
     work.rows = rows_.upload(call_, batch.rows);
     work.flats = flats_.upload(call_, batch.flats);
@@ -87,7 +89,9 @@ class Counter {
 }  // namespace
 
 LineCounter line_counter(int device) {
-  return [counter = std::make_shared<Counter>(device)](const LineBatch& batch) { counter->count(batch); };
+  return [counter = std::make_shared<Counter>(device)](const LineBatch& batch) {
+    counter->count(batch);
+  };
 }
 
 }  // namespace sl::cuda

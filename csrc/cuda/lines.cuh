@@ -46,7 +46,8 @@ class Restriction {
     pivot_ = pivot_factor(pivot, pivot.value < 0, flat.arithmetic.integral);
 #pragma unroll
     for (int j = 0; j < 3; ++j) {
-      others_[j] = pivot_factor(source.at(plane, kept(j)), pivot.value < 0, flat.arithmetic.integral);
+      others_[j] =
+          pivot_factor(source.at(plane, kept(j)), pivot.value < 0, flat.arithmetic.integral);
     }
   }
 
@@ -92,7 +93,8 @@ struct FlatRows {
     const Ball bias = spares.at(threadIdx.x, 2);
     const bool parallel = a.is_zero() && b.is_zero();
     if (a.clearance() <= 0 && b.clearance() <= 0 && bias.clearance() <= 0) {
-      atomicMax(&memory.counts.verdict, uint32_t{parallel && bias.is_zero() ? kRepeated : kUndecided});
+      atomicMax(&memory.counts.verdict,
+                uint32_t{parallel && bias.is_zero() ? kRepeated : kUndecided});
     }
     if (parallel) return false;
     segment = Line(spares, threadIdx.x, arithmetic).inside(walls, wall_count, arithmetic);
@@ -110,7 +112,8 @@ SL_DEVICE void gather_rows(const FlatRows& rows, const Restriction& restriction,
                            LineMemory& memory) {
   Segment segment;
   for (int row = static_cast<int>(threadIdx.x); row < first; row += static_cast<int>(blockDim.x)) {
-    if (rows.admits(restriction, row, segment, memory)) rows.keep_spare(atomicAdd(&memory.earlier, 1));
+    if (rows.admits(restriction, row, segment, memory))
+      rows.keep_spare(atomicAdd(&memory.earlier, 1));
   }
   __syncthreads();  // `earlier` is final
   if (warp_index() != 0) return;
@@ -158,7 +161,8 @@ SL_DEVICE Findings cross_line(const FlatRows& rows, uint32_t row, const Segment 
       if (segment.misses(t)) continue;
       if (!segment.holds(t) || cell_of(t.low) != cell_of(t.high)) {
         found.undecided = true;
-        found.repeated |= line.alpha(rows.planes, other).is_zero() && line.beta(rows.planes, other).is_zero();
+        found.repeated |=
+            line.alpha(rows.planes, other).is_zero() && line.beta(rows.planes, other).is_zero();
         continue;
       }
       const uint32_t hash = hash_cell(cell_of(t.low));
@@ -210,7 +214,8 @@ SL_DEVICE void count_task(const LineLaunch& launch, const LineTask task, LineMem
   for (uint32_t line = 0; line < lines; ++line) {
     const Segment segment = memory.segments[line];
     Findings found{0, true, false};
-    if (segment.is_open()) found = cross_line(rows, memory.earlier + line, segment, table, launch.slots);
+    if (segment.is_open())
+      found = cross_line(rows, memory.earlier + line, segment, table, launch.slots);
     if (__syncthreads_or(found.undecided) == 0) {
       mine.points += found.points;
       ++mine.lines;
@@ -219,7 +224,8 @@ SL_DEVICE void count_task(const LineLaunch& launch, const LineTask task, LineMem
     }
   }
   const auto points = static_cast<unsigned long long>(warp_sum(mine.points));
-  if (lane_index() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&memory.counts.points), points);
+  if (lane_index() == 0)
+    atomicAdd(reinterpret_cast<unsigned long long*>(&memory.counts.points), points);
   if (threadIdx.x == 0 && lines > 0) {
     memory.counts.lines = mine.lines;
     memory.counts.undecided = mine.undecided;

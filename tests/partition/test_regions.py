@@ -97,7 +97,7 @@ def test_hard_kinds_in_every_dimension(device, d, rows, count):
 
 @st.composite
 def degenerate(draw, d):
-    """Small integers, sums of other rows, near misses and wild scales, and a box that they touch."""
+    """Small integers, sums of other rows, near misses and wild scales, in a box they touch."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     width = draw(st.integers(2, 9 if d < 4 else 7))
     size = draw(st.sampled_from([1, 2, 3, 2**12, 2**45]))

@@ -51,8 +51,8 @@ bool Barrier::find_step(std::span<const double> rows, size_t k, double& decremen
     double* lower = &hessian_[i * k];
     for (size_t j = 0; j < d; ++j) weighted_[j] = row[j] * slope_[j];
     for (size_t other = 0; other <= i; ++other) {
-      const double rest =
-          dot(weighted_.data(), &rows[other * (d + 1)], d) - dot(lower, &hessian_[other * k], other);
+      const double rest = dot(weighted_.data(), &rows[other * (d + 1)], d) -
+                          dot(lower, &hessian_[other * k], other);
       if (other == i && !(rest > 0)) return false;
       lower[other] = other < i ? rest * hessian_[other * k + other] : 1 / std::sqrt(rest);
     }

@@ -67,7 +67,8 @@ bool BoxTest::meets(int depth, int row) {
   }
   duals_[depth].resize(path_.space.width * ids_.size());
   const std::span<double> duals(&duals_[depth][ids_.back() * ids_.size()], ids_.size());
-  std::copy_n(&duals_[depth - 1][static_cast<size_t>(path_[depth].id) * depth], depth, duals.begin());
+  std::copy_n(&duals_[depth - 1][static_cast<size_t>(path_[depth].id) * depth], depth,
+              duals.begin());
   duals.back() = 0;
 
   const Barrier::Outcome guess = barrier_.solve(rows_, duals);

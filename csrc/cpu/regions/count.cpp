@@ -41,7 +41,8 @@ void count_regions(const Machine& machine, std::span<const Arrangement> arrangem
     if (cost > kLeastShared && cost * 16 * machine.threads > total) {
       trees[i].walkers = machine.threads;
     }
-    for (int walker = 0; walker < trees[i].walkers; ++walker) items.push_back({i, walker == 0, cost});
+    for (int walker = 0; walker < trees[i].walkers; ++walker)
+      items.push_back({i, walker == 0, cost});
   }
   std::ranges::stable_sort(items, std::greater(), &Item::cost);
 
@@ -52,7 +53,8 @@ void count_regions(const Machine& machine, std::span<const Arrangement> arrangem
       [&](size_t index, Worker& worker) {
         Crew& crew = crews[worker.index];
         if (!crew.walker) {
-          Offload* offload = gpu ? &crew.offload.emplace(machine.kernels, worker.pulse, *gpu) : nullptr;
+          Offload* offload =
+              gpu ? &crew.offload.emplace(machine.kernels, worker.pulse, *gpu) : nullptr;
           crew.walker.emplace(machine.kernels, worker.pulse, offload);
         }
         crew.walker->walk(trees[items[index].tree], items[index].leads);

@@ -40,7 +40,8 @@ int DistinctPoints::count_ratios(Path& path, int depth) {
   if (const int found = count(intervals_); found >= 0) return found;
 
   ratios_.clear();
-  for (int row = 0; row < level.count(); ++row) ratios_.push_back({intervals_[row], level.ids[row]});
+  for (int row = 0; row < level.count(); ++row)
+    ratios_.push_back({intervals_[row], level.ids[row]});
   std::ranges::sort(ratios_, {}, [](const Ratio& ratio) { return ratio.value.low; });
   int found = 0;
   for (auto begin = ratios_.begin(), end = begin; begin != ratios_.end(); begin = end) {
@@ -58,7 +59,9 @@ int DistinctPoints::count_exactly(Path& path, int depth, std::span<const Ratio> 
   std::vector<const IntegerRow*> rows;
   for (const Ratio& ratio : cluster) rows.push_back(&path.exact(depth, ratio.id));
   // Orders rows by angle, each turned into one half-plane.
-  const auto side = [](const IntegerRow& a) { return a[0].sign() != 0 ? a[0].sign() : a[1].sign(); };
+  const auto side = [](const IntegerRow& a) {
+    return a[0].sign() != 0 ? a[0].sign() : a[1].sign();
+  };
   const auto turn = [&](const IntegerRow* a, const IntegerRow* b) {
     return cross((*a)[0], (*b)[1], (*a)[1], (*b)[0]).sign() * side(*a) * side(*b);
   };

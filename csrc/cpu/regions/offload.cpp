@@ -15,7 +15,8 @@ void Offload::add_flat(Tree& tree, Path& path, int depth) {
   const auto start = static_cast<int64_t>(rows_.size());
   flats_.push_back({start, level.count(), walls, level.dimension, level.divisor, path.arithmetic});
   const auto append = [&](const Rows& from, int array, int count) {
-    rows_.insert(rows_.end(), from.data + array * from.stride, from.data + array * from.stride + count);
+    rows_.insert(rows_.end(), from.data + array * from.stride,
+                 from.data + array * from.stride + count);
   };
   for (int array = 0; array < 2 * (level.dimension + 1); ++array) {
     append(level.rows(), array, level.count());

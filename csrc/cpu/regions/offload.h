@@ -10,12 +10,14 @@ class Offload {
   Offload(const Kernels& kernels, Pulse& pulse, const LineCounter& gpu)
       : gpu_(gpu), pulse_(pulse), exact_(kernels, pulse, nullptr) {}
 
-  // The nodes below the path's flat at this depth will be added to the tree, by `flush` at the latest.
+  // The nodes below the path's flat at this depth will be added to the tree, by `flush` at the
+  // latest.
   void add(Tree& tree, Path& path, int depth);
   void flush();
 
  private:
-  // Where a flat came from. `ids` is the offset of the planes that lead to it, and then of its rows'.
+  // Where a flat came from. `ids` is the offset of the planes that lead to it, and then of its
+  // rows'.
   struct Origin {
     Tree* tree;
     int depth;

@@ -227,7 +227,8 @@ const IntegerRow& Path::exact(int depth, int id) {
     row.push_back(cross(source[j], pivot[column], source[column], pivot[j]));
     if (divisor != nullptr) row.back().divide_exactly(*divisor);
     // As in the balls, the multiple of the source row is positive.
-    if ((pivot[column].sign() < 0) != (divisor != nullptr && divisor->sign() < 0)) row.back().negate();
+    if ((pivot[column].sign() < 0) != (divisor != nullptr && divisor->sign() < 0))
+      row.back().negate();
   }
   return row;
 }

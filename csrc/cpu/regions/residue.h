@@ -1,5 +1,5 @@
-// Arithmetic modulo the prime 2⁶⁰ − 93. A Mersenne prime would not do: floats that differ by a power
-// of two would then share residues.
+// Arithmetic modulo the prime 2⁶⁰ − 93. A Mersenne prime would not do: floats that differ by a
+// power of two would then share residues.
 #pragma once
 
 #include <span>
@@ -16,7 +16,8 @@ constexpr uint64_t kPrime = (uint64_t{1} << 60) - kGap;
 inline uint64_t reduce(Wide value) {
   constexpr uint64_t kLow = (uint64_t{1} << 60) - 1;
   value = (value >> 60) * kGap + (value & kLow);
-  const auto folded = static_cast<uint64_t>(value >> 60) * kGap + static_cast<uint64_t>(value & kLow);
+  const auto folded =
+      static_cast<uint64_t>(value >> 60) * kGap + static_cast<uint64_t>(value & kLow);
   return folded >= kPrime ? folded - kPrime : folded;
 }
 

@@ -9,10 +9,11 @@
 // number of planes that contain it. No order of the planes enters: in general position all weights
 // are equal, and so they are for a central arrangement, which defeats a random descent of the tree.
 //
-// Trials go on until enough have succeeded, and leaving the last one out keeps the estimate unbiased
-// (the alive particle filter of Jasra, Lee, Yau and Zhang).
+// Trials go on until enough have succeeded, and leaving the last one out keeps the estimate
+// unbiased (the alive particle filter of Jasra, Lee, Yau and Zhang).
 //
-// Incidence is decided modulo a prime, and the box in floating point, where touching counts as missing.
+// Incidence is decided modulo a prime, and the box in floating point, where touching counts as
+// missing.
 #include <algorithm>
 #include <numeric>
 
@@ -73,14 +74,16 @@ class Sampler {
     log_counts[0] = 0;
     for (int k = 0; k < deepest; ++k) {
       // Past this many trials, the next depth is plainly a small share of the count.
-      const double most_trials = static_cast<double>(size) * std::clamp(4.0 * width / (k + 1), 16.0, 2000.0);
+      const double most_trials =
+          static_cast<double>(size) * std::clamp(4.0 * width / (k + 1), 16.0, 2000.0);
       std::vector<Particle> children;
       std::vector<double> sums;
       double trials = 0;
       for (; trials < most_trials; ++trials) {
         if (pulse.cancelled()) return;
         const Particle& parent =
-            parents[std::ranges::lower_bound(totals, random_.uniform() * totals.back()) - totals.begin()];
+            parents[std::ranges::lower_bound(totals, random_.uniform() * totals.back()) -
+                    totals.begin()];
         const int id = other_plane(parent);
         if (planes_.at(id, parent.direction) == 0 || !meets_box(parent, id)) continue;
         if (children.size() == size) break;
@@ -107,7 +110,8 @@ class Sampler {
   bool meets_box(const Particle& parent, int id) {
     if (!planes_.space.has_box()) return true;
     rows_ = parent.rows;
-    rows_.insert(rows_.end(), &planes_.unit[id * columns_], &planes_.unit[id * columns_] + columns_);
+    rows_.insert(rows_.end(), &planes_.unit[id * columns_],
+                 &planes_.unit[id * columns_] + columns_);
     const std::span<double> row = std::span(rows_).last(columns_);
     const auto along = [&](const double* other) {
       return std::transform_reduce(row.begin(), row.end() - 1, other, 0.0);

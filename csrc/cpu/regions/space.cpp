@@ -63,7 +63,8 @@ void mark_cutting(const Machine& machine, std::span<const Arrangement> arrangeme
   parallel_for(arrangements.size(), machine.threads, machine.poll, [&](size_t i, Worker&) {
     const Space space(arrangements[i], planes, boxes);
     std::vector<double> scratch(3 * space.d + 1);
-    for (int index = 0; index < space.width; ++index) flags[i][index] = space.is_cut_by(index, scratch);
+    for (int index = 0; index < space.width; ++index)
+      flags[i][index] = space.is_cut_by(index, scratch);
   });
 }
 

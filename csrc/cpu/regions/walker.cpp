@@ -58,7 +58,8 @@ void Walker::walk_from(Tree& tree, std::span<const int> planes) {
       continue;
     }
     segments_.resize(level.count());
-    if (level.dimension > 2 || box_.meets_as_line(depth, row, segments_[row])) visit_row(depth, row);
+    if (level.dimension > 2 || box_.meets_as_line(depth, row, segments_[row]))
+      visit_row(depth, row);
   }
   finish();
 }
@@ -117,12 +118,13 @@ void Walker::visit(int depth) {
   }
 }
 
-// Counts a row's node and all below it. Returns false if it repeats an earlier row, and so has none.
+// Counts a row's node and all below it. Returns false if it repeats an earlier row, and so has
+// none.
 bool Walker::visit_row(int depth, int row) {
   const Level& level = path_[depth];
   if (level.dimension == 2) {
-    const int kept = kernels_.crossings(level.rows(), row, segments_[row], path_.arithmetic,
-                                        crossings_.data());
+    const int kept =
+        kernels_.crossings(level.rows(), row, segments_[row], path_.arithmetic, crossings_.data());
     const int points = kept < 0 ? -1 : distinct_.count(std::span(crossings_).first(kept));
     if (points >= 0) {
       ++counts_[depth + 1];

@@ -53,7 +53,7 @@ def measure_keys(keys: NDArray[np.uint8], labels: Labels | None) -> Collisions:
 def hamming_distances(ones: Array, labels: Labels) -> tuple[float, float]:
     """The means within and between classes, NaN where there is no such pair.
 
-    ones[c, k] points of class c have bit k set, which counts the differing pairs without forming any.
+    ones[c, k] points of class c have bit k set, which counts the pairs without forming any.
     """
     sizes = np.bincount(labels.bits, minlength=2).astype(float)
     zeros = sizes[:, None] - ones

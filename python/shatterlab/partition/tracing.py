@@ -58,7 +58,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
 
 @contextmanager
 def tracing(module: torch.nn.Module) -> Iterator[Callable[[Any], Patterns]]:
-    """Yields a function from inputs to each ReLU's name and bits. Restores the module afterwards."""
+    """Yields a function from inputs to each ReLU's name and bits, then restores the module."""
     watcher = _Watcher()
     tensors = [*module.parameters(), *module.buffers()]
     like = next((tensor for tensor in tensors if tensor.is_floating_point()), None)
