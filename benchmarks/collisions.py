@@ -16,7 +16,8 @@ GROWTH = """
 import sys, time, numpy as np, shatterlab as sl
 peak = lambda: int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 rng = np.random.default_rng(0)
-X, planes = rng.random((int(sys.argv[1]), 2)), (rng.normal(size=(20_000, 2)), rng.normal(size=20_000))
+X = rng.random((int(sys.argv[1]), 2))
+planes = rng.normal(size=(20_000, 2)), rng.normal(size=20_000)
 before, start = peak(), time.perf_counter()
 sl.collisions(planes, X, device="cpu", threads=1)
 print(time.perf_counter() - start, peak() - before)

@@ -40,7 +40,7 @@ def reporting(progress: ProgressOption, what: str, total: int) -> Iterator[Repor
 
 
 def offset(report: Report | None, start: float, scale: float = 1) -> Report | None:
-    """The report for one part of the work, which begins at `start` and counts in units of `scale`."""
+    """The report for a part of the work that begins at `start` and counts in units of `scale`."""
     return None if report is None else lambda done: report(start + scale * done)
 
 

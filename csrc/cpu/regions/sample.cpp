@@ -9,8 +9,8 @@
 // number of planes that contain it. No order of the planes enters: in general position all weights
 // are equal, and so they are for a central arrangement, which defeats a random descent of the tree.
 //
-// Trials go on until enough have succeeded, and leaving the last one out keeps the estimate
-// unbiased (the alive particle filter of Jasra, Lee, Yau and Zhang).
+// Trials go on until enough have succeeded. That number is negative binomial, so leaving the last
+// trial out keeps the estimate unbiased.
 //
 // Incidence is decided modulo a prime, and the box in floating point, where touching counts as
 // missing.

@@ -20,7 +20,7 @@ from shatterlab.partition.sampling import MAX_DEPTH, likely_seconds, most_second
 
 RUNS = 16  # independent, so that their spread gives the interval
 EXACT_SECONDS = 2.0
-# Past this relative standard error one run dominates the mean, and the interval is not to be trusted.
+# Past this relative standard error one run dominates the mean, and the interval is unreliable.
 MAX_ERROR = 0.5
 BOUND_PROBES = 20_000
 
