@@ -47,8 +47,8 @@ find_package(Threads REQUIRED)
 # NO_EXTRAS: link-time optimisation would mix the instruction sets' objects.
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/cpu.cpp csrc/bindings/cuda.cpp csrc/bindings/module.cpp
-  csrc/cpu/collisions.cpp csrc/cpu/dispatch.cpp csrc/cpu/draw.cpp csrc/cpu/threads.cpp
-  csrc/cpu/train.cpp
+  csrc/cpu/collisions.cpp csrc/cpu/team.cpp csrc/cpu/dispatch.cpp csrc/cpu/draw.cpp
+  csrc/cpu/threads.cpp csrc/cpu/training/train.cpp
   csrc/cpu/regions/barrier.cpp csrc/cpu/regions/box_test.cpp csrc/cpu/regions/count.cpp
   csrc/cpu/regions/distinct.cpp csrc/cpu/regions/integer.cpp csrc/cpu/regions/offload.cpp
   csrc/cpu/regions/path.cpp csrc/cpu/regions/sample.cpp csrc/cpu/regions/simplex.cpp

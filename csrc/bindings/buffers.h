@@ -8,6 +8,7 @@
 #include <span>
 
 #include "common/poll.h"
+#include "common/training.h"
 
 namespace sl::bindings {
 
@@ -22,6 +23,16 @@ std::span<T> view(const py::array& array) {
     throw std::invalid_argument("shatterlab._core was given an array of the wrong layout");
   }
   return {static_cast<T*>(const_cast<void*>(array.data())), static_cast<size_t>(array.size())};
+}
+
+inline Trajectory trajectory(const py::array& first, const py::array& second,
+                             const py::array& progress, const py::array& epochs,
+                             const py::array& snapshots) {
+  return {view<float>(first).data(),
+          view<float>(second).data(),
+          view<Progress>(progress).data(),
+          {view<const int64_t>(epochs).data(), epochs.size(), view<float>(snapshots).data(),
+           first.size()}};
 }
 
 // Raises a pending KeyboardInterrupt, then tells `report` how much is done.

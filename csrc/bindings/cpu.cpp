@@ -29,12 +29,11 @@ void bind_cpu(py::module_& module) {
       .def_property_readonly("name", [](const Cpu& self) { return self.kernels.name; })
       .def("train",
            [](const Cpu& self, Array jobs, Array points, Array labels, Array centres, Array params,
-              Array first, Array second, Array progress, py::handle report) {
+              Array first, Array second, Array progress, Array epochs, Array snapshots,
+              py::handle report) {
              without_gil(cpu::train, self.machine(report),
                          problem(jobs, points, labels, centres, params),
-                         Trajectory{view<float>(first).data(), view<float>(second).data(),
-                                    view<Progress>(progress).data()},
-                         jobs.size());
+                         trajectory(first, second, progress, epochs, snapshots), jobs.size());
            })
       .def("score",
            [](const Cpu& self, Array jobs, Array points, Array labels, Array centres, Array params,

@@ -46,11 +46,11 @@ void bind_cuda(py::module_& module) {
       .def("free_memory", [](const Cuda& self) { return cuda::free_memory(self.device); })
       .def("train",
            [](const Cuda& self, Array jobs, py::handle points, Array labels, Array centres,
-              Array params, Array first, Array second, Array progress, py::handle report) {
+              Array params, Array first, Array second, Array progress, Array epochs,
+              Array snapshots, py::handle report) {
              without_gil(cuda::train, self.machine(report),
                          self.problem(jobs, points, labels, centres, params),
-                         Trajectory{view<float>(first).data(), view<float>(second).data(),
-                                    view<Progress>(progress).data()});
+                         trajectory(first, second, progress, epochs, snapshots));
            })
       .def("score",
            [](const Cuda& self, Array jobs, py::handle points, Array labels, Array centres,

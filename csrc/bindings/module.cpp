@@ -11,13 +11,13 @@ namespace {
 
 void bind_records(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Job, points, labels, centre, state, max_epochs, patience, seed, tol, lr, l2,
-                       d, n, width, batch, method, centred);
+                       d, n, width, batch, method, centred, skipping);
   PYBIND11_NUMPY_DTYPE(Progress, epoch, stale, best_loss, loss_sum, first_weight, second_weight,
                        cursor, status);
   PYBIND11_NUMPY_DTYPE(Score, loss, correct, dead_units);
   PYBIND11_NUMPY_DTYPE(Cut, points, planes, leaders, d, n, width);
   PYBIND11_NUMPY_DTYPE(Arrangement, planes, box, counts, d, width);
-  PYBIND11_NUMPY_DTYPE(cpu::Dataset, points, labels, d, n, seed);
+  PYBIND11_NUMPY_DTYPE(cpu::Dataset, points, labels, d, n, ones, seed);
   PYBIND11_NUMPY_DTYPE(cpu::Start, hidden_scale, out_scale, normal);
   module.attr("JOB") = py::dtype::of<Job>();
   module.attr("PROGRESS") = py::dtype::of<Progress>();

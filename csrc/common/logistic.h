@@ -6,7 +6,7 @@
 namespace sl {
 
 // +1 for label 0 and −1 for label 1: the loss is then softplus(sign · logit).
-SL_INLINE float label_sign(uint8_t label) { return label != 0 ? -1.0F : 1.0F; }
+SL_INLINE constexpr float label_sign(uint8_t label) { return label != 0 ? -1.0F : 1.0F; }
 
 // log(1 + e) for e in [0, 1], as 2 atanh(s) with s ≤ ⅓. The first term left out is under 2e-8 of
 // it.

@@ -20,27 +20,42 @@ class Shuffle {
     keys_ = random_words(seed, Stream::kShuffle, epoch);
   }
 
-  SL_INLINE uint32_t operator()(uint32_t position) const { return settle(permute(position)); }
-
-  // The two halves of operator(), apart so that the branch-free one can be vectorised.
-  SL_INLINE uint32_t permute(uint32_t cell) const {
-    const uint32_t last_column = (1U << bits_) - 1;
-    uint32_t column = cell & last_column;
-    uint32_t row = cell >> bits_;
-    for (const uint32_t key : keys_.at) {  // fewer rounds leave the smallest grids biased
-      column = (column + scramble(row, key)) & last_column;
-      row += scramble(column, ~key) * rows_ >> 16;
-      row = lesser(row, row - rows_);  // modulo rows_, by unsigned wrap-around
-    }
-    return row << bits_ | column;
+  SL_INLINE uint32_t operator()(uint32_t position) const {
+    uint32_t cell[] = {position};
+    do {
+      permute(cell);
+    } while (cell[0] >= n_);
+    return cell[0];
   }
 
-  SL_INLINE uint32_t settle(uint32_t cell) const {
-    while (cell >= n_) cell = permute(cell);
-    return cell;
+  // The same for many positions at once, in place.
+  template <int N>
+  SL_INLINE void apply(uint32_t (&positions)[N]) const {
+    permute(positions);
+    uint32_t highest = 0;
+    for (const uint32_t cell : positions) highest = greater(highest, cell);
+    if (highest < n_) return;
+    for (uint32_t& cell : positions) cell = cell < n_ ? cell : (*this)(cell);
   }
 
  private:
+  // Each round passes over all the cells, so that their long chains of multiplies overlap.
+  template <int N>
+  SL_INLINE void permute(uint32_t (&cells)[N]) const {
+    const uint32_t last_column = (1U << bits_) - 1;
+    uint32_t column[N];
+    uint32_t row[N];
+    for (int i = 0; i < N; ++i) column[i] = cells[i] & last_column, row[i] = cells[i] >> bits_;
+    for (const uint32_t key : keys_.at) {  // fewer rounds leave the smallest grids biased
+      for (int i = 0; i < N; ++i) column[i] = (column[i] + scramble(row[i], key)) & last_column;
+      for (int i = 0; i < N; ++i) {
+        const uint32_t moved = row[i] + (scramble(column[i], ~key) * rows_ >> 16);
+        row[i] = lesser(moved, moved - rows_);  // modulo rows_, by unsigned wrap-around
+      }
+    }
+    for (int i = 0; i < N; ++i) cells[i] = row[i] << bits_ | column[i];
+  }
+
   // Sixteen well-mixed bits, which is enough: with n < 2^31 neither side of the grid is longer.
   SL_INLINE static uint32_t scramble(uint32_t value, uint32_t key) {
     const uint32_t mixed = (value ^ key) * 0x9E3779B1;

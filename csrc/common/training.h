@@ -36,9 +36,10 @@ struct Job {
   int32_t d;
   int32_t n;
   int32_t width;
-  int32_t batch;    // at most n
-  int32_t method;   // a Method
-  int32_t centred;  // whether any of the centre is nonzero
+  int32_t batch;     // at most n
+  int32_t method;    // a Method
+  int16_t centred;   // whether any of the centre is nonzero
+  int16_t skipping;  // whether a k-d tree skips tiles; only for a full batch
 };
 
 // With the parameters and moments, all that is needed to go on as if never stopped.
@@ -68,11 +69,30 @@ struct Problem {
   float* params;
 };
 
+// Copies of the parameters, taken as each network finishes the given epochs.
+struct Recording {
+  const int64_t* epochs;  // ascending
+  int64_t count;
+  float* params;  // [count][stride]
+  int64_t stride;
+
+  // Where the parameters go after this epoch, or null.
+  SL_INLINE float* snapshot(int64_t epoch) const {
+    for (int64_t low = 0, high = count; low < high;) {
+      const int64_t middle = (low + high) / 2;
+      if (epochs[middle] == epoch) return params + middle * stride;
+      epochs[middle] < epoch ? low = middle + 1 : high = middle;
+    }
+    return nullptr;
+  }
+};
+
 // What training changes besides the parameters, whose layout the two moments share.
 struct Trajectory {
   float* first;
   float* second;
   Progress* progress;
+  Recording recording;
 };
 
 SL_INLINE int64_t out_bias_at(const Job& job) {

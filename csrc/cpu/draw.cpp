@@ -12,11 +12,11 @@ void draw_datasets(std::span<const Dataset> datasets, float* points, uint8_t* la
     const Dataset& set = datasets[index];
     Generator coordinates(set.seed, Stream::kPoints);
     Generator classes(set.seed, Stream::kLabels);
-    int64_t ones_left = set.n / 2;
+    int64_t ones_left = set.ones;
     for (int64_t i = 0; i < set.n && !worker.pulse.cancelled(); ++i) {
       float* point = points + set.points + i * set.d;
       for (int64_t j = 0; j < set.d; ++j) point[j] = coordinates.unit_float();
-      // Selection sampling: every subset of n / 2 points is as likely as any other.
+      // Selection sampling: every subset of that size is as likely as any other.
       const bool one = (classes.word() * (set.n - i) >> 32) < ones_left;
       labels[set.labels + i] = one;
       ones_left -= one;

@@ -14,6 +14,7 @@ struct Dataset {
   int64_t labels;  // offset of n bytes
   int64_t d;
   int64_t n;
+  int64_t ones;
   uint64_t seed;
 };
 
@@ -24,7 +25,7 @@ struct Start {
   int64_t normal;
 };
 
-// Points uniform in [0, 1)^d, a random n / 2 of them (rounded down) labelled 1.
+// Points uniform in [0, 1)^d, a random `ones` of them labelled 1.
 void draw_datasets(std::span<const Dataset> datasets, float* points, uint8_t* labels, int threads,
                    const Poll& poll);
 

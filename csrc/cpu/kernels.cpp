@@ -2,13 +2,13 @@
 #include "cpu/kernels.h"
 
 #include "cpu/crossings.h"
-#include "cpu/dense.h"
-#include "cpu/score.h"
 #include "cpu/signs.h"
+#include "cpu/training/score.h"
+#include "cpu/training/trainer.h"
 
 namespace sl::cpu::SL_ISA {
 
-const Kernels kernels = {SL_ISA_NAME, dense_bytes, train_dense, score_bytes,
-                         score,       take_signs,  may_cut,     crossings};
+const Kernels kernels = {SL_ISA_NAME, train_bytes, train,   score_bytes,
+                         score,       take_signs,  may_cut, crossings};
 
 }  // namespace sl::cpu::SL_ISA

@@ -4,9 +4,11 @@
 #include <cstddef>
 
 #include "common/collisions.h"
+#include "common/kd_tree.h"
 #include "common/line.h"
 #include "common/training.h"
 #include "cpu/pulse.h"
+#include "cpu/team.h"
 
 namespace sl::cpu {
 
@@ -21,8 +23,8 @@ struct Kernels {
   const char* name;
 
   size_t (*train_bytes)(const Job& job);
-  void (*train)(const Problem& problem, const Trajectory& trajectory, size_t index, void* scratch,
-                Pulse& pulse);
+  void (*train)(const Problem& problem, const Trajectory& trajectory, size_t index,
+                const Tree& tree, void* scratch, Team& team, Pulse& pulse);
 
   size_t (*score_bytes)(const Job& job);
   Score (*score)(const Problem& problem, size_t index, void* scratch, const Pulse& pulse);

@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kPollInterval{50};
 void parallel_for(size_t count, int threads, const Poll& poll,
                   const std::function<void(size_t, Worker&)>& task,
                   const std::function<void(Worker&)>& at_end) {
-  std::vector<Worker> workers(std::min<size_t>(count, threads));
+  std::vector<Worker> workers(at_end ? threads : std::min<size_t>(count, threads));
   std::atomic<size_t> next{0};
   const auto cancel = [&] {
     for (Worker& worker : workers) worker.pulse.cancel();

@@ -19,6 +19,11 @@ class Worker {
     return lines_.data();
   }
 
+  // The same, with whatever it held before.
+  void* dirty_scratch(size_t bytes) {
+    return lines_.size() * sizeof(Line) < bytes ? scratch(bytes) : lines_.data();
+  }
+
  private:
   struct alignas(64) Line {
     std::byte bytes[64];
@@ -28,7 +33,7 @@ class Worker {
 
 // Runs task(0) … task(count − 1), handed out in order, on up to `threads` new threads while the
 // caller polls. The first exception, from a task or the poll, cancels the rest and is rethrown.
-// Each thread calls `at_end` when no task is left.
+// With `at_end`, all the threads start, and each calls it when no task is left.
 //
 // Threads last one call: a pool, like OpenMP's, would leave a forked child waiting for ever.
 void parallel_for(size_t count, int threads, const Poll& poll,

@@ -1,5 +1,7 @@
-// The vector layer: the only file that knows one instruction set from another.
+// The vector layer. Only it, training/masks.h and training/packing.h know the instruction sets.
 #pragma once
+
+#include <utility>
 
 #include "common/portable.h"
 
@@ -14,15 +16,12 @@ namespace sl::cpu::SL_ISA {
 #if defined(__AVX512F__)
 constexpr int kLanes = 16;
 constexpr int kRegisters = 32;
-constexpr int kDigitBits = 4;
 #elif defined(__AVX2__)
 constexpr int kLanes = 8;
 constexpr int kRegisters = 16;
-constexpr int kDigitBits = 3;
 #else
 constexpr int kLanes = 4;
 constexpr int kRegisters = 16;
-constexpr int kDigitBits = 1;
 #endif
 constexpr int kDoubleLanes = kLanes / 2;
 
@@ -63,28 +62,55 @@ SL_INLINE Doubles load(const double* values) {
   return loaded;
 }
 
-// positive_bits(a, b): bit l is a[l] > 0, and bit kLanes + l is b[l] > 0.
+SL_INLINE Floats load(const float* values) {
+  RawFloats loaded;
+  __builtin_memcpy(&loaded, values, sizeof loaded);
+  return loaded;
+}
+SL_INLINE void store(float* values, Floats a) {
+  using Unaligned = float __attribute__((vector_size(4 * kLanes), aligned(4)));
+  *reinterpret_cast<Unaligned*>(values) = a.raw;
+}
+
+// Lane l is value(l). Built in registers, since a vector load stalls on scalar stores.
+template <class Value>
+SL_INLINE Floats from_lanes(Value value) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+    return RawFloats{value(kLane)...};
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
+// A choice of lanes is a vector of 0 and −1, as comparisons give it, or a bit for each lane.
+SL_INLINE Floats only(Ints lanes, Floats a) { return from_bits(bits_of(a) & lanes); }
+SL_INLINE Ints lanes_of(uint32_t bits) {
+  Ints powers{};
+  for (int lane = 0; lane < kLanes; ++lane) powers[lane] = 1 << lane;
+  return (static_cast<int32_t>(bits) & powers) == powers;
+}
+
+// Keeps the compiler from loading a value again, or from moving its sum elsewhere.
+SL_INLINE Floats in_register(Floats a) {
+#if defined(__SSE2__)
+  asm("" : "+v"(a.raw));
+#endif
+  return a;
+}
+
+// lane_bits(lanes): bit l is set if lane l is chosen.
 // greater_bits(a, b): bit l is a[l] > b[l].
-// digit(words, q) and lookup(table, digit): table[q-th group of kDigitBits bits], lane by lane.
 #if defined(__AVX512F__)
 
 SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
   return _mm512_fmadd_ps(a.raw, b.raw, c.raw);
 }
 SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
-// Under a full mask, because GCC 12 warns of the plain forms' undefined source.
-SL_INLINE Floats root(Floats a) { return _mm512_maskz_sqrt_ps(0xFFFF, a.raw); }
+// Under a full mask, because GCC 12 warns of the plain form's undefined source.
 SL_INLINE Floats relu(Floats a) { return _mm512_maskz_max_ps(0xFFFF, a.raw, RawFloats{}); }
-SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
-  return _mm512_kunpackw(_mm512_cmp_ps_mask(b.raw, RawFloats{}, _CMP_GT_OQ),
-                         _mm512_cmp_ps_mask(a.raw, RawFloats{}, _CMP_GT_OQ));
+SL_INLINE uint32_t lane_bits(Ints lanes) {
+  return _mm512_movepi32_mask(reinterpret_cast<__m512i>(lanes));
 }
 SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
   return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ);
-}
-SL_INLINE Ints digit(Ints words, int q) { return words >> kDigitBits * q; }
-SL_INLINE Floats lookup(Floats table, Ints digit) {
-  return _mm512_maskz_permutexvar_ps(0xFFFF, reinterpret_cast<__m512i>(digit), table.raw);
 }
 
 #elif defined(__AVX2__)
@@ -93,18 +119,13 @@ SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) {
   return _mm256_fmadd_ps(a.raw, b.raw, c.raw);
 }
 SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
-SL_INLINE Floats root(Floats a) { return _mm256_sqrt_ps(a.raw); }
-SL_INLINE Floats relu(Floats a) { return _mm256_max_ps(a.raw, RawFloats{}); }
-SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
-  return _mm256_movemask_ps(from_bits(a.raw > 0).raw) | _mm256_movemask_ps(from_bits(b.raw > 0).raw)
-                                                            << kLanes;
+// As integers, which leaves the multipliers' ports free.
+SL_INLINE Floats relu(Floats a) {
+  return _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a.raw), __m256i{}));
 }
+SL_INLINE uint32_t lane_bits(Ints lanes) { return _mm256_movemask_ps(from_bits(lanes).raw); }
 SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
   return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
-}
-SL_INLINE Ints digit(Ints words, int q) { return words >> kDigitBits * q; }
-SL_INLINE Floats lookup(Floats table, Ints digit) {
-  return _mm256_permutevar8x32_ps(table.raw, reinterpret_cast<__m256i>(digit));
 }
 
 #else
@@ -114,18 +135,13 @@ SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c.raw,
 SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
 SL_INLINE Floats root(Floats a) { return vsqrtq_f32(a.raw); }
 SL_INLINE Floats relu(Floats a) { return vmaxnmq_f32(a.raw, RawFloats{}); }
-SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
-  return vaddvq_s32(((a.raw > 0) & Ints{1, 2, 4, 8}) | ((b.raw > 0) & Ints{16, 32, 64, 128}));
-}
+SL_INLINE uint32_t lane_bits(Ints lanes) { return vaddvq_s32(lanes & Ints{1, 2, 4, 8}); }
 #elif defined(__SSE2__)
 SL_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c; }
 SL_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 SL_INLINE Floats root(Floats a) { return _mm_sqrt_ps(a.raw); }
 SL_INLINE Floats relu(Floats a) { return _mm_max_ps(a.raw, RawFloats{}); }
-SL_INLINE uint32_t positive_bits(Floats a, Floats b) {
-  return _mm_movemask_ps(from_bits(a.raw > 0).raw) | _mm_movemask_ps(from_bits(b.raw > 0).raw)
-                                                         << kLanes;
-}
+SL_INLINE uint32_t lane_bits(Ints lanes) { return _mm_movemask_ps(from_bits(lanes).raw); }
 #else
 #error "shatterlab needs an x86-64 or a 64-bit Arm processor"
 #endif
@@ -133,23 +149,23 @@ SL_INLINE uint64_t greater_bits(Doubles a, Doubles b) {
   const auto greater = a > b;
   return (greater[0] & 1) | (greater[1] & 2);
 }
-// With no lane permute, a table has the two entries 0 and x, and holds x in every lane.
-SL_INLINE Ints digit(Ints words, int q) { return words << (31 - q) >> 31; }
-SL_INLINE Floats lookup(Floats table, Ints digit) { return from_bits(bits_of(table) & digit); }
 
 #endif
 
-// The table whose entry e is the sum of values[b] over the bits b that are set in e.
-SL_INLINE Floats subset_sums(const float* values) {
-  if constexpr (kDigitBits == 1) return values[0];
-  Floats table = 0.0F;
-  for (int b = 0; b < kDigitBits; ++b) {
-    RawFloats has_bit{};
-    for (int e = 0; e < kLanes; ++e) has_bit[e] = static_cast<float>(e >> b & 1);
-    table = mul_add(has_bit, values[b], table);
-  }
-  return table;
+#if defined(__AVX2__)
+// √a to 1.5e-6, for Adam's divisor. The instruction would wait for the divider, which the quotient
+// needs too, and the processors' own estimates differ from one maker to another. Halving the
+// exponent gives 1/√a to 3.5%, and each step of Goldschmidt's iteration squares the error.
+SL_INLINE Floats root(Floats a) {
+  const Ints estimate = 0x5F375A86 - (bits_of(a) >> 1);
+  Floats result = a * from_bits(estimate);
+  Floats slope = from_bits((estimate - (1 << 23)) | INT32_MIN);  // −1/(2√a)
+  const Floats error = mul_add(result, slope, 0.50089F);         // above ½, to centre what is left
+  result = mul_add(result, error, result);
+  slope = mul_add(slope, error, slope);
+  return mul_add(result, mul_add(result, slope, 0.5F), result);
 }
+#endif
 
 // e^a = 2^k e^r with |r| ≤ ½ ln 2, where Taylor's series to r⁷ is within 1e-8. NaN stays NaN.
 SL_INLINE Floats exp_nonpositive(Floats a) {

@@ -89,7 +89,7 @@ std::vector<Grid> plan_grids(const Training& training, const std::vector<int>& n
 
 bool fits_resident(const Job& job, size_t shared_limit) {
   const Variant* variant = variant_for(job);
-  return variant != nullptr && job.batch <= kMaxBatch &&
+  return variant != nullptr && job.skipping == 0 && job.batch <= kMaxBatch &&
          variant->warps(job) <= variant->max_warps &&
          variant->shared_bytes(variant->warps(job)) <= shared_limit;
 }

@@ -116,6 +116,22 @@ struct ResidentUnits {
     if (threadIdx.x == 0) write(out_bias_at(block.job), c, c_moments);
   }
 
+  // Walks one pointer down the rows: an offset for each would spill registers in mid-training.
+  SL_DEVICE void record(float* snapshot) const {
+    const Job& job = block.job;
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      const int k = (warp_index() * U + u) * kWarp + lane_index();
+      if (k >= job.width) break;
+      float* value = snapshot + job.state + k;
+#pragma unroll
+      for (int j = 0; j < D && j < job.d; ++j, value += job.width) *value = w[u][j];
+      value[0] = warp.bias[u][lane_index()];
+      value[job.width] = v[u];
+    }
+    if (threadIdx.x == 0) snapshot[out_bias_at(job)] = c;
+  }
+
   SL_DEVICE void fold_centre() {
 #pragma unroll
     for (int u = 0; u < U; ++u) offset[u] = warp.bias[u][lane_index()];
@@ -230,7 +246,9 @@ __global__ void __launch_bounds__(kMaxThreads)
     units.descend(next_step(job, progress), G, warp_sum(c_gradient));
     progress.loss_sum += warp_sum(loss);
     progress.cursor += size;
-    if (progress.cursor == job.n) finish_epoch(job, progress, __syncthreads_and(units.finite()));
+    if (progress.cursor < job.n) continue;
+    finish_epoch(job, progress, __syncthreads_and(units.finite()));
+    if (float* snapshot = trajectory.recording.snapshot(progress.epoch)) units.record(snapshot);
   }
 
   units.store(problem, trajectory);

@@ -108,6 +108,7 @@ class Call {
 
   template <class T>
   void copy_in(T* device, const T* host, size_t count) const {
+    if (count == 0) return;
     check(cudaMemcpyAsync(device, host, count * sizeof(T), cudaMemcpyHostToDevice, stream()));
   }
 
@@ -120,6 +121,7 @@ class Call {
 
   template <class T>
   void download(T* host, const T* device, size_t count) const {
+    if (count == 0) return;
     check(cudaMemcpyAsync(host, device, count * sizeof(T), cudaMemcpyDeviceToHost, stream()));
     wait();
   }

@@ -1,6 +1,9 @@
 // Launches spanning.cuh: a CUDA graph of several passes, replayed until its networks stop.
 #include <algorithm>
+#include <map>
 
+#include "common/kd_builder.h"
+#include "cuda/skipping.cuh"
 #include "cuda/spanning.cuh"
 #include "cuda/training.cuh"
 
@@ -22,13 +25,15 @@ struct Extents {
   unsigned row_groups = 0;
 };
 
-void enqueue_pass(const Spanning& all, const Extents& most, cudaStream_t stream) {
+void enqueue_pass(const Spanning& all, const Extents& most, bool skipping, cudaStream_t stream) {
   constexpr int kRowThreads = kRowWarps * kWarp;
   const unsigned parts = ceil_div<unsigned>(most.tiles, kPartTiles);
   launch(gather, {{most.networks, most.tiles}, kRowThreads}, stream, all);
-  launch(forward, {{most.slabs, most.tiles}, kWarp}, stream, all);
+  launch(skipping ? forward_leaves : forward, {{most.slabs, skipping ? parts : most.tiles}, kWarp},
+         stream, all);
   launch(find_deltas, {{most.networks, most.tiles}, kWarp}, stream, all);
-  launch(backward, {{most.slabs, parts, most.row_groups}, kWarp}, stream, all);
+  launch(skipping ? backward_leaves : backward, {{most.slabs, parts, most.row_groups}, kWarp},
+         stream, all);
   launch(descend, {{most.slabs, kLaneUnits}, kRowThreads, kRowThreads * sizeof(double)}, stream,
          all);
   launch(advance, {most.networks, kWarp}, stream, all);
@@ -51,17 +56,43 @@ Graph capture(const Training& training, const std::vector<Workspace>& workspaces
   const Spanning all{training.problem, training.trajectory, call.upload(workspaces),
                      call.upload(slabs)};
 
+  const bool skipping = training.jobs[workspaces[0].network].skipping != 0;
+
   // Thread-local capture leaves other threads of the process free to use CUDA meanwhile.
   const OwnedStream recorder = new_stream();
   check(cudaStreamBeginCapture(recorder.get(), cudaStreamCaptureModeThreadLocal));
   const auto passes = static_cast<int>(std::clamp(kReplayWork / work, 1.0, kMaxPasses));
-  for (int pass = 0; pass < passes; ++pass) enqueue_pass(all, most, recorder.get());
+  for (int pass = 0; pass < passes; ++pass) enqueue_pass(all, most, skipping, recorder.get());
   cudaGraph_t recorded = nullptr;
   check(cudaStreamEndCapture(recorder.get(), &recorded));
   const Owned<cudaGraph_t, cudaGraphDestroy> owner(recorded);
   cudaGraphExec_t graph = nullptr;
   check(cudaGraphInstantiateWithFlags(&graph, recorded, 0));
   return Graph(graph);
+}
+
+// Trees are built on the host, one for each set of points.
+void plant_trees(const Training& training, std::vector<Workspace>& workspaces) {
+  constexpr int kPollNodes = 256;
+  int64_t nodes = 0;
+  const auto go_on = [&] {
+    if (++nodes % kPollNodes == 0) training.check_in();
+    return true;
+  };
+  std::map<int64_t, Tree> trees;
+  for (Workspace& space : workspaces) {
+    const Job& job = training.jobs[space.network];
+    if (job.skipping == 0) continue;
+    if (job.d > kMaxSkippingD) throw std::invalid_argument("d is too large for tile skipping");
+    if (!trees.contains(job.points)) {
+      std::vector<float> points(size_t{1} * job.n * job.d);
+      training.call.download(points.data(), training.problem.points + job.points, points.size());
+      const TreeBuilder built(points.data(), job.n, job.d, kPartPoints, go_on);
+      trees[job.points] = {training.call.upload(built.order), training.call.upload(built.boxes)};
+      training.call.wait();
+    }
+    space.tree = trees[job.points];
+  }
 }
 
 }  // namespace
@@ -80,6 +111,7 @@ void run_spanning(const Training& training, const std::vector<int>& networks) {
   Arena arena(memory);
   std::vector<Workspace> workspaces = lay_out(arena);
   training.call.fill_bytes(memory, measure.used(), 0);
+  plant_trees(training, workspaces);
 
   const auto stopped = [&](const Workspace& space) { return training.stopped(space.network); };
   while (!workspaces.empty()) {

@@ -1,105 +1,17 @@
 // The large regime: a network of any d and width keeps its state in global memory and spans blocks.
 //
-// A pass takes up to kPassTiles tiles of every network's current batch through six kernels:
+// A pass takes some tiles of every network's current batch through six kernels:
 //
 //   gather → forward → find_deltas → backward → descend → advance
-//
-// Units are cut into slabs and a pass's tiles into parts. Partial sums over either are stored, and
-// the next kernel adds them in a fixed order: no float atomics, and no block waits for another.
 #pragma once
 
-#include "common/arena.h"
 #include "common/logistic.h"
 #include "common/optimizer.h"
 #include "common/shuffle.h"
+#include "cuda/pass.cuh"
 #include "cuda/tile.cuh"
 
 namespace sl::cuda {
-
-constexpr int kLaneUnits = 4;
-constexpr int kSlabUnits = kLaneUnits * kWarp;
-constexpr int kPassTiles = 64;  // bounds the stored masks to 256 bytes a unit
-constexpr int kPartTiles = 8;   // tiles that one warp sums G over
-constexpr int kRowGroup = 4;    // rows of G that one warp sums
-constexpr int kRowWarps = 4;    // warps that share the rows of a tile, or of 32 units
-
-// One network's scratch memory.
-struct Workspace {
-  int network;
-  int slabs;
-  int rows;         // d + 1, padded to whole groups; row d of a tile is all ones
-  int tiles;        // in the longest pass
-  float* x;         // [tiles][rows][32]
-  float* sign;      // [tiles][32]
-  float* partial;   // [tiles][slabs][32], shares of the logits
-  uint32_t* masks;  // [tiles][units]
-  float* loss;      // [tiles][32]
-  float* delta;     // [tiles][32]
-  float* G;         // [parts][rows][units]
-  float* c_gradient;
-  int* overflowed;  // set once a parameter is not finite
-
-  Workspace(int index, const Job& job, Arena& arena)
-      : network(index),
-        slabs(ceil_div(job.width, kSlabUnits)),
-        rows(ceil_div(job.d + 1, kRowGroup) * kRowGroup),
-        tiles(lesser(ceil_div(job.batch, kTile), kPassTiles)),
-        x(arena.take<float>(points() * rows)),
-        sign(arena.take<float>(points())),
-        partial(arena.take<float>(points() * slabs)),
-        masks(arena.take<uint32_t>(tiles * units())),
-        loss(arena.take<float>(points())),
-        delta(arena.take<float>(points())),
-        G(arena.take<float>(units() * rows * ceil_div(tiles, kPartTiles))),
-        c_gradient(arena.take<float>(1)),
-        overflowed(arena.take<int>(1)) {}
-
-  SL_INLINE int64_t points() const { return int64_t{tiles} * kTile; }
-  SL_INLINE int64_t units() const { return int64_t{slabs} * kSlabUnits; }
-  SL_INLINE float* x_row(int64_t tile, int row) const { return x + (tile * rows + row) * kTile; }
-  SL_INLINE float* G_row(int64_t part, int row) const { return G + (part * rows + row) * units(); }
-};
-
-struct Slab {
-  int workspace;
-  int index;
-};
-
-struct Spanning {
-  Problem problem;
-  Trajectory trajectory;
-  const Workspace* workspaces;
-  const Slab* slabs;
-};
-
-// What one network does in this pass. Every kernel derives it from the cursor, which only the last
-// of them moves. A network that has stopped has no tiles.
-struct Pass {
-  Workspace work;
-  Job job;
-  int start;
-  int count;
-  int tiles;
-  int batch_size;
-  bool opens_batch;
-  bool closes_batch;
-
-  SL_DEVICE Pass(const Spanning& all, unsigned workspace)
-      : work(all.workspaces[workspace]), job(all.problem.jobs[work.network]) {
-    const Progress& progress = all.trajectory.progress[work.network];
-    start = progress.cursor;
-    const int visited = start % job.batch;
-    batch_size = lesser(job.batch, job.n - (start - visited));
-    count = progress.status == kRunning ? lesser(batch_size - visited, kPassTiles * kTile) : 0;
-    tiles = ceil_div(count, int{kTile});
-    opens_batch = visited == 0;
-    closes_batch = count > 0 && visited + count == batch_size;
-  }
-
-  SL_DEVICE int64_t at(int64_t row, int64_t unit) const {
-    return job.state + row * job.width + unit;
-  }
-};
 
 // Grid: (networks, tiles), kRowWarps warps. Lanes past the batch's end repeat a point.
 __global__ void gather(Spanning all) {
@@ -115,6 +27,7 @@ __global__ void gather(Spanning all) {
     shuffle.start_epoch(job.seed, all.trajectory.progress[pass.work.network].epoch);
     point = shuffle(point);
   }
+  if (job.skipping != 0) point = pass.work.tree.order[point];
   const float* source = all.problem.points + job.points + point * job.d;
 #pragma unroll 4
   for (int j = warp_index(); j < pass.work.rows; j += kRowWarps) {
@@ -142,16 +55,12 @@ __global__ void forward(Spanning all) {
   float v[kLaneUnits];
 #pragma unroll
   for (int u = 0; u < kLaneUnits; ++u) {
-    double sum = weight(u, job.d);
-    for (int j = 0; job.centred != 0 && j < job.d; ++j) {
-      sum = fma(double{all.problem.centres[job.centre + j]}, double{weight(u, j)}, sum);
-    }
-    offset[u] = static_cast<float>(sum);
+    offset[u] = pass.offset(all.problem, lesser(first + u * kWarp, job.width - 1));
     v[u] = first + u * kWarp < job.width ? weight(u, job.d + 1) : 0;
   }
 
   uint32_t masks[kLaneUnits] = {};
-  pass.work.partial[(tile * pass.work.slabs + slab.index) * kTile + lane_index()] =
+  pass.work.partial_row(tile, slab.index)[lane_index()] =
       forward_tile<16>(pass.work.x_row(tile, 0), job.d, weight, offset, v, masks);
 #pragma unroll
   for (int u = 0; u < kLaneUnits; ++u) {
@@ -165,14 +74,16 @@ __global__ void find_deltas(Spanning all) {
   const int64_t tile = blockIdx.y;
   if (tile >= pass.tiles) return;
 
-  const float* partial = pass.work.partial + tile * pass.work.slabs * kTile + lane_index();
+  const float* partial = pass.work.partial_row(tile, 0) + lane_index();
   float logit = all.problem.params[out_bias_at(pass.job)];
 #pragma unroll 16
   for (int64_t slab = 0; slab < pass.work.slabs; ++slab) logit += partial[slab * kTile];
   const int64_t place = tile * kTile + lane_index();
   const auto fit = logistic(logit, pass.work.sign[place]);
-  pass.work.loss[place] = fit.loss;
-  pass.work.delta[place] = quotient(fit.slope, static_cast<float>(pass.batch_size));
+  const float delta = quotient(fit.slope, static_cast<float>(pass.batch_size));
+  pass.work.delta[place] = delta;
+  const TileSums sums{warp_sum(double{fit.loss}), warp_sum(delta)};
+  if (lane_index() == 0) pass.work.sums[tile] = sums;
 }
 
 // Grid: (slabs, parts, any number that strides over the row groups), one warp.
@@ -219,9 +130,11 @@ __global__ void descend(Spanning all) {
   Progress progress = all.trajectory.progress[pass.work.network];
   const Step step = next_step(job, progress);
   const int k = slab.index * kSlabUnits + static_cast<int>(blockIdx.y) * kWarp + lane_index();
-  const int parts = ceil_div(lesser(pass.batch_size, kPassTiles * kTile), kPartTiles * kTile);
+  const int parts = ceil_div(lesser(pass.batch_size, pass.work.tiles * kTile), kPartPoints);
+  float* snapshot = pass.snapshot(all.trajectory);
   const auto G = [&](int row) {
     float sum = 0;
+#pragma unroll 8
     for (int part = 0; part < parts; ++part) sum += __ldg(pass.work.G_row(part, row) + k);
     return sum;
   };
@@ -236,6 +149,7 @@ __global__ void descend(Spanning all) {
     all.problem.params[at] = param;
     all.trajectory.first[at] = first;
     all.trajectory.second[at] = second;
+    if (snapshot != nullptr) snapshot[at] = param;
     if (0 * param != 0) *pass.work.overflowed = 1;
     return before;
   };
@@ -267,10 +181,10 @@ __global__ void advance(Spanning all) {
 
   double loss = 0;
   float c_gradient = 0;
-#pragma unroll 8
-  for (int place = lane_index(); place < pass.tiles * kTile; place += kWarp) {
-    loss += pass.work.loss[place];
-    c_gradient += pass.work.delta[place];
+#pragma unroll 4
+  for (int tile = lane_index(); tile < pass.tiles; tile += kWarp) {
+    loss += pass.work.sums[tile].loss;
+    c_gradient += pass.work.sums[tile].delta;
   }
   loss = warp_sum(loss);
   c_gradient = warp_sum(c_gradient);
@@ -288,6 +202,7 @@ __global__ void advance(Spanning all) {
   float& c = all.problem.params[at];
   next_step(pass.job, progress)
       .apply(c_gradient, c, all.trajectory.first[at], all.trajectory.second[at]);
+  if (float* snapshot = pass.snapshot(all.trajectory)) snapshot[at] = c;
   if (progress.cursor == pass.job.n) {
     finish_epoch(pass.job, progress, *pass.work.overflowed == 0 && 0 * c == 0);
   }

@@ -26,7 +26,7 @@ struct Training {
 // The regime follows from a network's shape and the device alone, never from the rest of the batch.
 bool fits_resident(const Job& job, size_t shared_limit);
 
-// Each trains the given networks until they stop.
+// Each trains the given networks until they stop. Spanning ones must all skip tiles, or none.
 void run_resident(const Training& training, const std::vector<int>& networks);
 void run_spanning(const Training& training, const std::vector<int>& networks);
 

@@ -37,6 +37,8 @@ class _Kernels:
         first: _Floats,
         second: _Floats,
         progress: _Records,
+        record_at: NDArray[np.int64],
+        snapshots: _Floats,
         report: _Report,
         /,
     ) -> None: ...

@@ -61,6 +61,12 @@ def real(*, zero: bool) -> Check[float]:
     return check
 
 
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, but it is {value!r}")
+    return bool(value)
+
+
 def one_of(choices: Collection[str]) -> Check[str]:
     def check(value: Any, name: str) -> str:
         if not isinstance(value, str) or value not in choices:

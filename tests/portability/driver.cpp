@@ -16,12 +16,13 @@ void run(int d, int n, int width, int batch) {
   const sl::cpu::Machine machine{sl::cpu::chosen_kernels(), 2, [](double) {}};
   std::vector<float> points(static_cast<size_t>(n) * d);
   std::vector<uint8_t> labels(n);
-  const sl::cpu::Dataset dataset{0, 0, d, n, 1};
+  const sl::cpu::Dataset dataset{0, 0, d, n, n / 2, 1};
   sl::cpu::draw_datasets({&dataset, 1}, points.data(), labels.data(), 1, machine.poll);
 
   sl::Job job{};
   job.d = d, job.n = n, job.width = width, job.batch = batch;
   job.max_epochs = job.patience = 3;
+  job.skipping = batch == n;
   job.lr = 0.01F;
   std::vector<float> params(sl::out_bias_at(job) + 1);
   std::vector<float> first(params.size());
@@ -40,7 +41,7 @@ void run(int d, int n, int width, int batch) {
   const sl::Problem problem{&job, points.data(), labels.data(), centre.data(), params.data()};
   sl::Progress progress{};
   sl::Score score{};
-  sl::cpu::train(machine, problem, {first.data(), second.data(), &progress}, 1);
+  sl::cpu::train(machine, problem, {first.data(), second.data(), &progress, {}}, 1);
   sl::cpu::score(machine, problem, {&score, 1});
   print_all(params);
   std::printf("%.9g\n%d\n%d\n", score.loss, score.correct, score.dead_units);

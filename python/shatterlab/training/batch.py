@@ -13,6 +13,7 @@ from shatterlab._labels import Labels
 from shatterlab._options import MAX_INT64
 from shatterlab._points import Points, join
 from shatterlab.training.options import OPTIMIZERS, Options, or_else
+from shatterlab.training.skipping import skips_tiles
 
 STATUSES = ("running", "converged", "max_epochs", "diverged")  # in the order of the native Status
 # A column is centred if its mean is this many deviations from 0. Nearer, the gradient loses under
@@ -39,6 +40,7 @@ class Batch:
         jobs["patience"] = or_else(options["patience"], MAX_INT64)
         for method, name in enumerate(OPTIMIZERS):
             jobs["method"][options["optimizer"] == name] = method
+        jobs["skipping"] = skips_tiles(jobs, options["tile_skipping"], device)
         _require_room(jobs, points, device)
 
         points.require_finite("float32")
@@ -97,6 +99,10 @@ def _require_room(jobs: Array, points: Points, device: Device) -> None:
     )
     # A CPU thread holds one network in its own layout; a GPU holds scratch for all of them.
     scratch = 16 * (d + 3) * (width + 64)
+    scratch += np.where(
+        jobs["batch"] == jobs["n"], 4 * (d + 3) * jobs["n"], 0
+    )  # its points, as tiles
+    scratch += np.where(jobs["skipping"], 8 * (d + 2) * width * np.log2(jobs["n"]), 0)  # lists
     live = 0 if device.is_gpu else np.sort(scratch)[-device.threads :].sum()
     require_memory(state.sum() + live + (20 * points.size if points.gpu is None else 0), what)
     device.require_memory(state.sum() + 4 * points.size, what)

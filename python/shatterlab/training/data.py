@@ -33,14 +33,14 @@ def random_datasets(d: Integers, n: Integers, seeds: NDArray[np.uint64]) -> list
         float(np.dot(n.astype(float), 4 * d + 9)), f"data with n = {n.max():,} and d = {d.max():,}"
     )
     sets = np.zeros(len(seeds), _core.DATASET)
-    sets["d"], sets["n"], sets["seed"] = d, n, seeds
+    sets["d"], sets["n"], sets["ones"], sets["seed"] = d, n, n // 2, seeds
     sets["points"], sets["labels"] = offsets_of(n * d), offsets_of(n)
     points, labels = np.empty(np.dot(n, d), np.float32), np.empty(n.sum(), np.uint8)
     _core.draw_datasets(sets, points, labels, all_cores())
     wide = labels.astype(np.int64)  # 2 * y - 1 would wrap around in bytes
     return [
         (points[at : at + rows * columns].reshape(rows, columns), wide[first : first + rows])
-        for at, first, columns, rows, _ in sets.tolist()
+        for at, first, columns, rows, *_ in sets.tolist()
     ]
 
 

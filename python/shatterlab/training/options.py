@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shatterlab._arrays import Array, batch_length
-from shatterlab._options import Check, each, integer, is_sequence, one_of, optional, real
+from shatterlab._options import Check, each, flag, integer, is_sequence, one_of, optional, real
 from shatterlab._seeds import check_seed, spread
 from shatterlab.training.starts import check_init
 
@@ -24,6 +24,7 @@ CHECKS: dict[str, Check[Any]] = {
     "max_epochs": integer(0),
     "tol": real(zero=True),
     "patience": optional(integer(1)),
+    "tile_skipping": optional(flag),
 }
 
 Options = dict[str, Array]

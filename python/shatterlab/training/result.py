@@ -92,4 +92,6 @@ class TrainResult:
         columns: dict[str, Any] = {"d": self.d, "n": self.n, "width": self.options["width"]}
         columns |= {name: getattr(self, name) for name in results} | self.options
         columns["init"] = [name if isinstance(name, str) else "given" for name in columns["init"]]
-        return pd.DataFrame(columns).astype({"batch_size": "Int64", "patience": "Int64"})
+        return pd.DataFrame(columns).astype(
+            {"batch_size": "Int64", "patience": "Int64", "tile_skipping": "boolean"}
+        )

@@ -30,14 +30,15 @@ def train(
     max_epochs: Any = 1_000_000,
     tol: Any = 1e-4,
     patience: Any = 1000,
+    tile_skipping: Any = None,
     device: Any = "auto",
     threads: int | None = None,
     progress: ProgressOption = None,
 ) -> TrainResult:
     """Trains a batch of d-width-1 networks on binary cross-entropy, in float32, in one native call.
 
-    `width` and every option up to `patience` is a scalar, or a sequence with one value for each
-    network. Sequences pair up; they do not form a grid.
+    `width` and every option up to `tile_skipping` is a scalar, or a sequence with one value for
+    each network. Sequences pair up; they do not form a grid.
 
     Args:
         X: (n, d), shared by all networks; (B, n, d); or a list of 2-D arrays of any shapes. A CUDA
@@ -55,6 +56,8 @@ def train(
         max_epochs: The most epochs to run.
         tol: The least fall in an epoch's loss that counts as a new best.
         patience: Stop after this many epochs without a new best; None never does.
+        tile_skipping: Whether a full batch goes through a k-d tree, which skips the planes that
+            miss a tile of points. None does so at the sizes where that is faster on uniform data.
         device: "auto" (a GPU if one can be used), "cpu", "cuda" or "cuda:N".
         threads: CPU threads; None is all cores.
         progress: None shows it in a terminal or notebook, True always, False never. A function is
@@ -80,6 +83,7 @@ def train(
         "max_epochs": max_epochs,
         "tol": tol,
         "patience": patience,
+        "tile_skipping": tile_skipping,
     }
     options = resolve(given, {"X": len(points), "y": len(labels)})
     target = choose_device(device, threads, points.gpu)
@@ -91,7 +95,14 @@ def train(
     scores = np.zeros(len(jobs), _core.SCORE)
     with reporting(progress, "Training networks", len(jobs)) as report:
         target.kernels.train(
-            *batch.arrays(), state.params, state.first, state.second, state.progress, report
+            *batch.arrays(),
+            state.params,
+            state.first,
+            state.second,
+            state.progress,
+            np.zeros(0, np.int64),
+            np.zeros(0, np.float32),
+            report,
         )
         target.kernels.score(*batch.arrays(), state.params, scores)
 

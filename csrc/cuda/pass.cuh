@@ -1,0 +1,130 @@
+// The large regime's memory, and the piece of a batch that one pass through its kernels takes.
+//
+// Units are cut into slabs and a pass's tiles into parts. Partial sums over either are stored, and
+// the next kernel adds them in a fixed order: no float atomics, and no block waits for another.
+#pragma once
+
+#include "common/arena.h"
+#include "common/kd_tree.h"
+#include "common/training.h"
+#include "cuda/warp.cuh"
+
+namespace sl::cuda {
+
+constexpr int kLaneUnits = 4;
+constexpr int kSlabUnits = kLaneUnits * kWarp;
+constexpr int kPartTiles = 8;  // tiles that one warp sums G over
+constexpr int kPartPoints = kPartTiles * kTile;
+constexpr int kRowGroup = 4;  // rows of G that one warp sums
+constexpr int kRowWarps = 4;  // warps that share the rows of a tile, or of 32 units
+// The most tiles in a pass. Dense, this bounds the masks to 256 bytes a unit. Skipping stores no
+// masks, and needs more points to outlast its launches.
+constexpr int kDensePassTiles = 64;
+constexpr int kSkippingPassTiles = 512;
+
+struct TileSums {
+  double loss;
+  float delta;
+};
+
+// One network's scratch memory.
+struct Workspace {
+  int network;
+  int slabs;
+  int rows;         // d + 1, padded to whole groups; row d of a tile is all ones
+  int tiles;        // in the longest pass
+  float* x;         // [tiles][rows][32]
+  float* sign;      // [tiles][32]
+  float* partial;   // [tiles][slabs][32], shares of the logits
+  uint32_t* masks;  // [tiles][units]
+  TileSums* sums;   // [tiles]
+  float* delta;     // [tiles][32]
+  float* G;         // [parts][rows][units]
+  float* c_gradient;
+  int* overflowed;  // set once a parameter is not finite
+  Tree tree{};      // for skipping; a leaf is a part
+
+  Workspace(int index, const Job& job, Arena& arena)
+      : network(index),
+        slabs(ceil_div(job.width, kSlabUnits)),
+        rows(ceil_div(job.d + 1, kRowGroup) * kRowGroup),
+        tiles(lesser(ceil_div(job.batch, kTile),
+                     job.skipping != 0 ? kSkippingPassTiles : kDensePassTiles)),
+        x(arena.take<float>(points() * rows)),
+        sign(arena.take<float>(points())),
+        partial(arena.take<float>(points() * slabs)),
+        masks(arena.take<uint32_t>(job.skipping != 0 ? 0 : tiles * units())),
+        sums(arena.take<TileSums>(tiles)),
+        delta(arena.take<float>(points())),
+        G(arena.take<float>(units() * rows * ceil_div(tiles, kPartTiles))),
+        c_gradient(arena.take<float>(1)),
+        overflowed(arena.take<int>(1)) {}
+
+  SL_INLINE int64_t points() const { return int64_t{tiles} * kTile; }
+  SL_INLINE int64_t units() const { return int64_t{slabs} * kSlabUnits; }
+  SL_INLINE float* x_row(int64_t tile, int row) const { return x + (tile * rows + row) * kTile; }
+  SL_INLINE float* partial_row(int64_t tile, int64_t slab) const {
+    return partial + (tile * slabs + slab) * kTile;
+  }
+  SL_INLINE float* G_row(int64_t part, int row) const { return G + (part * rows + row) * units(); }
+};
+
+struct Slab {
+  int workspace;
+  int index;
+};
+
+struct Spanning {
+  Problem problem;
+  Trajectory trajectory;
+  const Workspace* workspaces;
+  const Slab* slabs;
+};
+
+// What one network does in this pass. Every kernel derives it from the cursor, which only the last
+// of them moves. A network that has stopped has no tiles.
+struct Pass {
+  Workspace work;
+  Job job;
+  int start;
+  int count;
+  int tiles;
+  int batch_size;
+  bool opens_batch;
+  bool closes_batch;
+
+  SL_DEVICE Pass(const Spanning& all, unsigned workspace)
+      : work(all.workspaces[workspace]), job(all.problem.jobs[work.network]) {
+    const Progress& progress = all.trajectory.progress[work.network];
+    start = progress.cursor;
+    const int visited = start % job.batch;
+    batch_size = lesser(job.batch, job.n - (start - visited));
+    count = progress.status == kRunning ? lesser(batch_size - visited, work.tiles * kTile) : 0;
+    tiles = ceil_div(count, int{kTile});
+    opens_batch = visited == 0;
+    closes_batch = count > 0 && visited + count == batch_size;
+  }
+
+  SL_DEVICE int64_t at(int64_t row, int64_t unit) const {
+    return job.state + row * job.width + unit;
+  }
+
+  // b + w·μ
+  SL_DEVICE float offset(const Problem& problem, int unit) const {
+    const float bias = problem.params[at(job.d, unit)];
+    if (job.centred == 0) return bias;
+    double sum = bias;
+    for (int j = 0; j < job.d; ++j) {
+      sum = fma(double{problem.centres[job.centre + j]}, double{problem.params[at(j, unit)]}, sum);
+    }
+    return static_cast<float>(sum);
+  }
+
+  // Where the parameters go if this pass ends an epoch that is recorded, or null.
+  SL_DEVICE float* snapshot(const Trajectory& trajectory) const {
+    if (start + count != job.n) return nullptr;
+    return trajectory.recording.snapshot(trajectory.progress[work.network].epoch + 1);
+  }
+};
+
+}  // namespace sl::cuda
