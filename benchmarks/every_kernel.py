@@ -19,6 +19,13 @@ def main():
         for device in ("cuda", "cpu")
     ]
     np.testing.assert_allclose(results[0].loss, results[1].loss, rtol=1e-3, equal_nan=False)
+    tall = [sl.random_dataset(d, n) for d, n in [(1, 33), (2, 700), (3, 16_500)]]
+    options = {"batch_size": None, "tile_skipping": True, "max_epochs": 2}
+    gpu, cpu = (
+        sl.train(*map(list, zip(*tall, strict=True)), [5, 129, 33], device=name, **options)
+        for name in ("cuda", "cpu")
+    )
+    np.testing.assert_allclose(gpu.loss, cpu.loss, rtol=1e-3, equal_nan=False)
 
     X = [np.round(points * 2) for points in X]  # duplicates, and points on planes
     planes = [(np.round(network.weights * 20), None) for network in results[0].networks]

@@ -33,11 +33,13 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>&1 | tee "$ou
 step build 100 "$python" -m pip install --no-index --no-build-isolation --no-deps --target "$site" \
   -C build-dir=build/gpu-check/cmake -C cmake.define.SHATTERLAB_CUDA=ON .
 step build 10 "$python" -m shatterlab doctor
-step tests 90 "$python" -m pytest -q -m gpu -n 4 --durations=5
+step tests 85 "$python" -m pytest -q -m gpu -n 4 --durations=5
 for tool in memcheck racecheck; do
-  step "$tool" 45 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+  step "$tool" 40 compute-sanitizer --tool "$tool" --error-exitcode 1 \
     "$python" benchmarks/every_kernel.py
 done
-step benchmarks 120 "$python" benchmarks/training.py --device cuda
-step benchmarks 40 "$python" benchmarks/regions.py --device cuda
+step benchmarks 125 "$python" benchmarks/training.py --device cuda --seconds 0.3 \
+  --chart "$out/training.png"
+step benchmarks 35 "$python" benchmarks/regions.py --device cuda
+step benchmarks 20 "$python" benchmarks/skipping.py --device cuda
 exit $failed

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import functools
 import os
 import platform
 import re
@@ -27,12 +28,19 @@ def seconds(function, repeats=3):
     return min(times)
 
 
-def rate(run, duration):
-    """Units a second of run(units), with enough units to last about `duration`."""
-    units = 1
-    while (elapsed := seconds(lambda units=units: run(units), 1)) < duration / 2:
-        units = max(units + 1, int(units * min(10, duration / elapsed)))
-    return units / min(elapsed, seconds(lambda: run(units), 2))
+def rates(runs, duration, rounds=4):
+    """Units a second of each run(units), with enough units to last about `duration`.
+
+    They take turns, and each keeps its best, so that a busy spell on the machine favours none.
+    """
+    sized = []
+    for run in runs:
+        units = 1
+        while (elapsed := seconds(functools.partial(run, units), 1)) < duration / 2:
+            units = max(units + 1, int(units * min(10, duration / elapsed)))
+        sized.append((functools.partial(run, units), units))
+    trials = [[units / seconds(call, 1) for call, units in sized] for _ in range(rounds)]
+    return [max(column) for column in zip(*trials, strict=True)]
 
 
 def print_row(*cells):

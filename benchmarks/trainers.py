@@ -17,6 +17,8 @@ import shatterlab as sl
 from shatterlab.training import epoch_order
 
 ORDERS = 2  # the peers go round this many of shatterlab's shuffles
+# With any weight decay, dead units are not dropped.
+EVERY_PAIR = {"l2": 1e-30, "tile_skipping": False}
 
 jax.config.update("jax_default_matmul_precision", "highest")
 torch.backends.cuda.matmul.allow_tf32 = False
@@ -50,6 +52,11 @@ class Workload:
         """Point-unit pairs in an epoch."""
         return self.networks * self.n * self.width
 
+    @property
+    def lifetimes(self):
+        """Spread tenfold, like the epochs that the paper's sizes take to converge."""
+        return np.geomspace(0.1, 1, self.networks)
+
     def train(self, epochs, **options):
         options = {"batch_size": self.batch, "patience": None, "device": self.device} | options
         seeds = np.arange(self.networks)
@@ -58,8 +65,28 @@ class Workload:
         )
 
 
-def shatterlab(work):
-    return lambda epochs: work.train(epochs).networks[-1].weights
+def shatterlab(work, **options):
+    return lambda epochs: work.train(epochs, **options).networks[-1].weights
+
+
+def ragged(works):
+    """All the workloads in one call, with each network stopping at its own share of the epochs."""
+    X, y = ([array for work in works for array in getattr(work, name)] for name in "Xy")
+    width = [work.width for work in works for _ in range(work.networks)]
+    seed = np.concatenate([np.arange(work.networks) for work in works])
+    lifetimes = np.concatenate([work.lifetimes for work in works])
+    options = {"seed": seed, "patience": None, "device": works[0].device, "progress": False}
+
+    def run(epochs):
+        result = sl.train(X, y, width, max_epochs=np.ceil(epochs * lifetimes), **options)
+        return result.networks[-1].weights
+
+    return run
+
+
+def in_turn(runs):
+    """A peer takes one shape at a time, and goes on until the last network of it stops."""
+    return lambda epochs: [run(epochs) for run in runs][-1]
 
 
 def jax_scan(work, matmul=True):
