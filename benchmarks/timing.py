@@ -36,7 +36,7 @@ def rates(runs, duration, rounds=4):
     sized = []
     for run in runs:
         units = 1
-        while (elapsed := seconds(functools.partial(run, units), 1)) < duration / 2:
+        while (elapsed := seconds(functools.partial(run, units), 1)) < 0.8 * duration:
             units = max(units + 1, int(units * min(10, duration / elapsed)))
         sized.append((functools.partial(run, units), units))
     trials = [[units / seconds(call, 1) for call, units in sized] for _ in range(rounds)]

@@ -8,9 +8,39 @@
 
 namespace sl::cpu::SL_ISA {
 
-// Points go along the lanes of this many vectors: enough independent sums to hide an FMA's latency.
+// Points go along the lanes of this many vectors, and z is held for this many units: half of the
+// registers, so that each load of a coordinate feeds several FMAs.
 constexpr int kScoreVectors = 4;
 constexpr int kScorePoints = kScoreVectors * kDoubleLanes;
+constexpr int kScoreUnits = kRegisters / 2 / kScoreVectors;
+
+// Adds some units to the logits. `params` and `alive` start at the first of them.
+template <int kUnits>
+SL_INLINE void score_units(size_t d, size_t width, const float* params, const double* x,
+                           Doubles (&logit)[kScoreVectors], bool* alive) {
+  Doubles z[kUnits][kScoreVectors];
+  for (int u = 0; u < kUnits; ++u) {
+    for (Doubles& sum : z[u]) sum = broadcast(params[d * width + u]);
+  }
+  size_t j = 0;
+  do {
+    for (int u = 0; u < kUnits; ++u) {
+      const Doubles w = broadcast(params[j * width + u]);
+      for (size_t h = 0; h < kScoreVectors; ++h) {
+        z[u][h] = mul_add(w, load(x + j * kScorePoints + h * kDoubleLanes), z[u][h]);
+      }
+    }
+  } while (++j < d);
+  for (int u = 0; u < kUnits; ++u) {
+    const Doubles v = broadcast(params[(d + 1) * width + u]);
+    uint64_t active = 0;
+    for (int h = 0; h < kScoreVectors; ++h) {
+      logit[h] = mul_add(v, z[u][h] <= 0 ? Doubles{} : z[u][h], logit[h]);  // keeps a NaN
+      active |= greater_bits(z[u][h], Doubles{});
+    }
+    alive[u] |= active != 0;
+  }
+}
 
 inline size_t score_bytes(const Job& job) {
   return sizeof(double) * kScorePoints * job.d + job.width;
@@ -36,23 +66,11 @@ inline Score score(const Problem& problem, size_t index, void* scratch, const Pu
 
     Doubles logit[kScoreVectors];
     for (Doubles& sum : logit) sum = broadcast(problem.params[out_bias_at(job)]);
-    for (size_t k = 0; k < width; ++k) {
-      Doubles z[kScoreVectors];
-      for (Doubles& sum : z) sum = broadcast(params[d * width + k]);
-      for (size_t j = 0; j < d; ++j) {
-        const Doubles w = broadcast(params[j * width + k]);
-        for (size_t h = 0; h < kScoreVectors; ++h) {
-          z[h] = mul_add(w, load(x + j * kScorePoints + h * kDoubleLanes), z[h]);
-        }
-      }
-      const Doubles v = broadcast(params[(d + 1) * width + k]);
-      uint64_t active = 0;
-      for (int h = 0; h < kScoreVectors; ++h) {
-        logit[h] = mul_add(v, z[h] <= 0 ? Doubles{} : z[h], logit[h]);  // keeps a NaN
-        active |= greater_bits(z[h], Doubles{});
-      }
-      alive[k] |= active != 0;
+    size_t k = 0;
+    for (; k + kScoreUnits <= width; k += kScoreUnits) {
+      score_units<kScoreUnits>(d, width, params + k, x, logit, alive + k);
     }
+    for (; k < width; ++k) score_units<1>(d, width, params + k, x, logit, alive + k);
 
     for (int i = 0; i < count; ++i) {
       const double value = logit[i / kDoubleLanes][i % kDoubleLanes];

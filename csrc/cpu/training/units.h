@@ -102,12 +102,19 @@ class Units {
 
   // Those of the `lanes` whose z, rounded as the forward pass rounds it, is never positive.
   uint32_t off_everywhere(size_t block, uint32_t lanes) const {
+    constexpr int kPoints = 8;  // at once, to hide an FMA's latency
     const Floats* param = params_ + block * rows_;
-    const float* x = problem_.points + job_.points;
-    for (int i = 0; i < job_.n && lanes != 0; ++i, x += job_.d) {
-      Floats z = param[job_.d + kOffset];
-      for (int j = 0; j < job_.d; ++j) z = mul_add(param[j], x[j], z);
-      lanes &= lane_bits(z.raw <= 0);
+    for (int64_t i = 0; i < job_.n && lanes != 0; i += kPoints) {
+      const float* x[kPoints];
+      Floats z[kPoints];
+      for (int p = 0; p < kPoints; ++p) {
+        x[p] = problem_.points + job_.points + lesser<int64_t>(i + p, job_.n - 1) * job_.d;
+        z[p] = param[job_.d + kOffset];
+      }
+      for (int j = 0; j < job_.d; ++j) {
+        for (int p = 0; p < kPoints; ++p) z[p] = mul_add(param[j], x[p][j], z[p]);
+      }
+      for (const Floats value : z) lanes &= lane_bits(value.raw <= 0);
     }
     return lanes;
   }
