@@ -15,10 +15,11 @@ def main():
     X[::2] = [points + 9 for points in X[::2]]  # far enough to be centred
     _, width, batch_size = zip(*(sizes for _, sizes in shapes), strict=True)
     results = [
-        sl.train(X, y, width, batch_size=batch_size, max_epochs=2, device=device)
+        sl.train(X, y, width, batch_size=batch_size, max_epochs=2, record_at=[1, 2], device=device)
         for device in ("cuda", "cpu")
     ]
-    np.testing.assert_allclose(results[0].loss, results[1].loss, rtol=1e-3, equal_nan=False)
+    losses = [result.history["loss"] for result in results]
+    np.testing.assert_allclose(*losses, rtol=1e-3, equal_nan=False)
     tall = [sl.random_dataset(d, n) for d, n in [(1, 33), (2, 700), (3, 16_500)]]
     options = {"batch_size": None, "tile_skipping": True, "max_epochs": 2}
     gpu, cpu = (

@@ -5,8 +5,15 @@
 0.886
 """
 
-from shatterlab import theory
-from shatterlab.experiments import verify
+from shatterlab import plots, theory
+from shatterlab.experiments import (
+    Comparison,
+    WidthSearch,
+    compare_labels,
+    find_width,
+    hold_out,
+    verify,
+)
 from shatterlab.network import Network
 from shatterlab.partition import (
     Collisions,
@@ -23,28 +30,38 @@ from shatterlab.partition import (
     sample_patterns,
     whitney_numbers,
 )
+from shatterlab.tables import Table, read_table
 from shatterlab.theory import ExtrapolationWarning, estimate_accuracy, required_width
-from shatterlab.training import TrainResult, random_dataset, train
+from shatterlab.training import ScaleWarning, TrainResult, random_dataset, train
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Collisions",
+    "Comparison",
     "ExtrapolationWarning",
     "Network",
     "RegionEstimate",
     "SampledPatterns",
+    "ScaleWarning",
+    "Table",
     "TrainResult",
     "UndersampledWarning",
+    "WidthSearch",
     "bounded_regions",
     "characteristic_polynomial",
     "collisions",
+    "compare_labels",
     "count_regions",
     "estimate_accuracy",
     "estimate_regions",
+    "find_width",
+    "hold_out",
     "layer_collisions",
     "pattern_collisions",
+    "plots",
     "random_dataset",
+    "read_table",
     "required_width",
     "sample_patterns",
     "theory",

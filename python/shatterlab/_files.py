@@ -16,7 +16,8 @@ from shatterlab._arrays import Array
 
 PathLike = str | os.PathLike[str]
 
-VERSIONS = {"network": 1}
+VERSIONS = {"network": 1, "result": 1}
+READERS = {"network": "Network.load", "result": "TrainResult.load"}
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
@@ -53,7 +54,7 @@ def read_arrays(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Array], A
             _require_format(path, kind, file.metadata() or {})
             facts = file.metadata().get("facts", "")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
+    except (safetensors.SafetensorError, TypeError) as error:  # NumPy lacks some of its types
         raise ValueError(f"{path} is truncated, or is not a safetensors file ({error})") from error
     try:
         yield arrays, json.loads(facts)
@@ -68,7 +69,8 @@ def _require_format(path: PathLike, kind: str, metadata: dict[str, str]) -> None
             f"{path} was not saved by shatterlab; for a torch model, use Network.from_torch"
         )
     if found != kind:
-        raise ValueError(f"{path} holds a shatterlab {found}, not a {kind}")
+        hint = f"; open it with {READERS[found]}" if found in READERS else ""
+        raise ValueError(f"{path} holds a shatterlab {found}, not a {kind}{hint}")
     if metadata.get("version") != str(VERSIONS[kind]):
         raise ValueError(
             f"{path} has format version {metadata.get('version')}, and this shatterlab reads "

@@ -61,6 +61,12 @@ def real(*, zero: bool) -> Check[float]:
     return check
 
 
+def share(value: Any, name: str) -> float:
+    if not 0 <= (value := _number(value, name, "a number")) <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, but it is {value}")
+    return float(value)
+
+
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, but it is {value!r}")

@@ -1,18 +1,10 @@
 import json
-import shlex
 
 import pytest
-from typer.testing import CliRunner
 
 import shatterlab as sl
+from commands import run
 from shatterlab import _core
-from shatterlab.cli import app
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def test_estimate_shows_every_method():

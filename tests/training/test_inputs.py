@@ -84,6 +84,7 @@ def test_majority_accuracy():
     assert run(y=[np.arange(20) < 5, np.arange(20) < 12]).majority_accuracy.tolist() == [0.75, 0.6]
 
 
+@pytest.mark.filterwarnings("ignore::shatterlab.ScaleWarning")
 def test_arguments_are_not_modified():
     far, start = X + np.float32(100), random_network(3, 6)
     before = far.copy(), start.weights.copy()

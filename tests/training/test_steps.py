@@ -81,6 +81,7 @@ def test_a_point_on_a_plane_gives_no_gradient(device, d, zero):
 
 @pytest.mark.parametrize("d", [3, 35])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.filterwarnings("ignore::shatterlab.ScaleWarning")
 def test_data_far_from_the_origin(device, d, dtype):
     X, y = sl.random_dataset(d, 64)
     shift = np.where(np.arange(d) % 2, 0, 1e4)

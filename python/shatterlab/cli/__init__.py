@@ -8,14 +8,16 @@ import typer
 from shatterlab import __version__
 from shatterlab.cli.doctor import doctor
 from shatterlab.cli.estimate import estimate
+from shatterlab.cli.groups import expand_groups
 from shatterlab.cli.output import plain_errors
 from shatterlab.cli.partition import collisions, regions
+from shatterlab.cli.train import train
 from shatterlab.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-COMMANDS: list[Callable[..., None]] = [estimate, verify, collisions, regions, doctor]
+COMMANDS: list[Callable[..., None]] = [estimate, verify, train, collisions, regions, doctor]
 for command in COMMANDS:
-    app.command()(plain_errors(command))
+    app.command()(expand_groups(plain_errors(command)))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,18 +13,7 @@ Seed = Annotated[int, typer.Option(help="For data, starting weights and shufflin
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="all cores")]
 
-Init = Annotated[
-    str, typer.Option(help="glorot_uniform, glorot_normal, he_uniform, he_normal or normal.")
-]
-Optimizer = Annotated[str, typer.Option(help="adam, sgd or rmsprop.")]
-Lr = Annotated[float, typer.Option(help="The learning rate.")]
-BatchSize = Annotated[str, typer.Option(metavar="N|full", help="Points in a step.")]
-L2 = Annotated[float, typer.Option(help="Weight decay.")]
-MaxEpochs = Annotated[int, typer.Option(help="The most epochs to run.")]
-Tol = Annotated[float, typer.Option(help="The least fall in loss that counts as a new best.")]
-Patience = Annotated[
-    str, typer.Option(metavar="N|none", help="Stop after this many epochs without a new best.")
-]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a PNG, SVG or PDF picture.")]
 
 
 def integers(text: str, option: str) -> list[int]:

@@ -1,21 +1,92 @@
 """`shatterlab estimate`."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import typer
 
 from shatterlab._arrays import batch_length
 from shatterlab.cli import arguments as arg
+from shatterlab.cli.groups import Training
 from shatterlab.cli.output import number, print_json, print_table
-from shatterlab.theory import METHODS, estimate_accuracy
+from shatterlab.experiments import find_width
+from shatterlab.theory import METHODS, estimate_accuracy, required_width
+from shatterlab.theory._numbers import describe_count
 
 
-def estimate(d: arg.D, n: arg.N, width: arg.Width, json: arg.Json = False) -> None:
-    """Estimate training accuracy on random labels in closed form, by every method.
+def estimate(
+    d: arg.D,
+    n: arg.N,
+    *,
+    width: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Numbers of hidden units.")
+    ] = None,
+    accuracy: Annotated[
+        float | None, typer.Option(help="Ask for the width that reaches this.")
+    ] = None,
+    measure: Annotated[
+        bool, typer.Option("--measure", help="Also search for that width by training.")
+    ] = False,
+    repeats: Annotated[int, typer.Option(help="Networks for each width measured.")] = 8,
+    max_width: Annotated[int, typer.Option(help="The widest to measure.")] = 20_000,
+    seed: arg.Seed = 0,
+    training: Training,
+    device: arg.Device = "auto",
+    threads: arg.Threads = None,
+    json: arg.Json = False,
+) -> None:
+    """Estimate accuracy on random labels from --width, or width from --accuracy, by every method.
 
     Lists pair up. 'paper' is the published algorithm, and 'table' its fits for d = 2 to 10.
     'theory' and 'theory-exact' count cells and fit nothing.
     """
+    if (width is None) == (accuracy is None) or (measure and accuracy is None):
+        raise ValueError("give either --width, or --accuracy and perhaps --measure")
+    if training != Training() and not measure:
+        raise ValueError(
+            "the formulas know no training options; those need --accuracy and --measure"
+        )
+    if width is not None:
+        _print_accuracies(d, n, width, json)
+    elif accuracy is not None:
+        search = training.options() | {"repeats": repeats, "max_width": max_width, "seed": seed}
+        search |= {"device": device, "threads": threads, "progress": True}
+        _print_widths(d, n, accuracy, search if measure else None, json)
+
+
+def _print_widths(
+    d: str, n: str, accuracy: float, search: dict[str, Any] | None, json: bool
+) -> None:
+    ds, ns = arg.integers(d, "-d"), arg.integers(n, "-n")
+    rows, verdicts = [], []
+    for i in range(batch_length({"d": len(ds), "n": len(ns)})):
+        sizes = ds[i % len(ds)], ns[i % len(ns)], accuracy
+        row: dict[str, Any] = dict(zip(("d", "n", "accuracy"), sizes, strict=True))
+        for method in METHODS:
+            known = (method != "table" or 2 <= sizes[0] <= 10) and not (search and accuracy == 1)
+            row[method] = required_width(*sizes, method=method) if known else None
+        if search is not None:
+            found = find_width(*sizes, **search)
+            row |= {"measured": found.width, "disagrees": found.disagrees}
+            row["trials"] = found.trials.to_dict("records")
+            verdicts.append(f"d = {sizes[0]}, n = {sizes[1]:,}: {found}")
+        rows.append(row)
+    if json:
+        print_json(rows)
+        return
+    widths = [*METHODS, "measured"] if search else METHODS
+    cells = [[describe_count(row[name]) if row[name] else "-" for name in widths] for row in rows]
+    print_table(
+        ["d", "n", "accuracy", *widths],
+        [[row["d"], row["n"], accuracy, *more] for row, more in zip(rows, cells, strict=True)],
+    )
+    print(
+        "\n".join(verdicts)
+        or "These widths are the formulas'. Add --measure to find it by training."
+    )
+
+
+def _print_accuracies(d: str, n: str, width: str, json: bool) -> None:
     sizes = {
         "d": arg.integers(d, "-d"),
         "n": arg.integers(n, "-n"),

@@ -3,9 +3,11 @@
 import functools
 import json
 import math
+import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ParamSpec
 
 import typer
@@ -13,6 +15,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from shatterlab.training import ScaleWarning
 
 P = ParamSpec("P")
 
@@ -37,6 +41,23 @@ def plain_errors(command: Callable[P, None]) -> Callable[P, None]:
     return run
 
 
+@contextmanager
+def naming_columns(features: Sequence[str]) -> Iterator[None]:
+    """Rewords the warning about scale with a table's names, and the command's option."""
+    show = warnings.showwarning
+
+    def reword(message: Any, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if issubclass(category, ScaleWarning):
+            message = str(message).replace("standardize=True", "--standardize")
+            message = message.replace("X is", "the features are")
+            message = re.sub(r"column (\d+)", lambda found: repr(features[int(found[1])]), message)
+        show(message, category, *rest, **named)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = reword
+        yield
+
+
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -48,7 +69,7 @@ def print_json(value: Any) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header in headers:
-        table.add_column(Text(header), justify="right")
+        table.add_column(Text(header), justify="left" if header == "note" else "right")
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))  # Text, so that nothing is read as markup
     Console(width=10_000).print(table)  # a narrow terminal wraps lines, and never cuts digits

@@ -7,13 +7,16 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from shatterlab import partition, theory
+from shatterlab import partition, plots, theory
 from shatterlab._device import require_memory
 from shatterlab._seeds import check_seed
 from shatterlab.cli import arguments as arg
+from shatterlab.cli.files import check_output, picture
+from shatterlab.cli.groups import Reading
 from shatterlab.cli.output import print_facts, print_json
 from shatterlab.network import Network
 from shatterlab.partition.regions import alternate, bounded
+from shatterlab.tables.cells import SUFFIXES
 from shatterlab.training import random_dataset
 
 Saved = Annotated[Path | None, typer.Argument(help="A file from Network.save.", show_default=False)]
@@ -34,14 +37,16 @@ def regions(
         bool, typer.Option("--estimate", help="Estimate, with an interval.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Count even if it takes days.")] = False,
+    plot: arg.Plot = None,
     seed: arg.Seed = 0,
     device: arg.Device = "auto",
     threads: arg.Threads = None,
     json: arg.Json = False,
 ) -> None:
     """Count the regions of a saved network's hidden planes, or of random ones."""
+    check_output(plot, "--plot", network)
     planes = _planes(network, d, width, central, seed)
-    width, d = planes[0].shape
+    width, d = _shape(planes, plot)
     sides = _box(box)
     facts: dict[str, Any] = {"d": d, "width": width, "box": sides or f"R^{d}"}
     options: dict[str, Any] = {"device": device, "threads": threads, "progress": True}
@@ -60,23 +65,65 @@ def regions(
         raise ValueError(advice.replace("force=True", "--force")) from error
     facts["max_regions"] = theory.max_regions(d, width)
     (print_json if json else print_facts)(facts)
+    if plot is not None:
+        view = sides or [-3, 3]
+        with picture(plot) as (ax,):
+            plots.partition(planes, ax=ax, box=view, through=np.full(d, np.mean(view)))
 
 
 def collisions(
-    network: Saved = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="A saved network (.safetensors), a table of points, or both.", show_default=False
+        ),
+    ] = None,
+    *,
     d: D = None,
     width: Width = None,
     central: Central = False,
-    n: Annotated[int, typer.Option("-n", help="Random points in the unit cube.")] = 1000,
+    n: Annotated[
+        int | None, typer.Option("-n", help="Random points in the unit cube.", show_default="1000")
+    ] = None,
+    reading: Reading,
+    plot: arg.Plot = None,
     seed: arg.Seed = 0,
     device: arg.Device = "auto",
     threads: arg.Threads = None,
     json: arg.Json = False,
 ) -> None:
-    """Measure how points share the cells of a saved network's hidden planes, or of random ones."""
-    planes = _planes(network, d, width, central, seed)
-    width, d = planes[0].shape
-    X, y = random_dataset(d, n, seed)
+    """Measure how points share the cells of a saved network's hidden planes, or of random ones.
+
+    The points are a table's, or random. With a table, random planes are drawn for its standardised
+    columns, so that they pass through the data. --plot draws the partition and the occupancy.
+    """
+    files = files or []
+    check_output(plot, "--plot", *files)
+    tables = [path for path in files if path.suffix.lower() in SUFFIXES]
+    networks = [path for path in files if path not in tables]
+    if len(tables) > 1 or len(networks) > 1:
+        endings = ", ".join(SUFFIXES)
+        raise ValueError(f"give at most one network and one table, whose name ends in {endings}")
+    if tables and (n is not None or d is not None):
+        raise ValueError("-d and -n come from the table; leave them out")
+    if not tables and reading != Reading():
+        raise ValueError(f"no table to read: its name must end in one of {', '.join(SUFFIXES)}")
+    table = reading.read(tables[0]) if tables else None
+    if table is not None and not networks:
+        if width is None:
+            raise ValueError("give a saved network too, or --width for random planes")
+        weights, bias = _planes(None, len(table.features), width, central, seed)
+        weights = weights / np.where(np.ptp(table.X, axis=0) > 0, table.X.std(axis=0), 1)
+        planes = weights, (0 if central else bias) - weights @ table.X.mean(axis=0)
+    else:
+        planes = _planes(networks[0] if networks else None, d, width, central, seed)
+    width, d = _shape(planes, plot)
+    X, y = (table.X, table.y) if table else random_dataset(d, 1000 if n is None else n, seed)
+    if table is not None and len(table.features) != d:
+        raise ValueError(
+            f"the network takes {d} features, but {tables[0]} has {len(table.features)}; "
+            "--label and --ignore name the columns that are not"
+        )
     found = partition.collisions(planes, X, y, device=device, threads=threads, progress=True)
     numbers = {name: value for name, value in vars(found).items() if np.isscalar(value)}
     facts = {"d": d, "width": width} | numbers
@@ -84,14 +131,24 @@ def collisions(
         print_json(facts | {"occupancy": found.occupancy.tolist()})
     else:
         print_facts(facts | {"fullest_cell": len(found.occupancy) - 1})
+    if plot is not None:
+        with picture(plot, 2) as (left, right):
+            plots.partition(planes, X, y, left, names=table.features if table else None)
+            plots.occupancy(found, right).set_box_aspect(1)
+
+
+def _shape(planes: Any, plot: Path | None) -> tuple[int, int]:
+    width, d = (planes.weights if isinstance(planes, Network) else planes[0]).shape
+    if plot is not None and d < 2:
+        raise ValueError("--plot needs d of 2 or more")
+    return width, d
 
 
 def _planes(
     network: Path | None, d: int | None, width: int | None, central: bool, seed: int
-) -> tuple[Any, Any]:
+) -> Any:
     if network is not None and d is None and width is None and not central:
-        loaded = Network.load(network)
-        return loaded.weights, loaded.bias
+        return Network.load(network)
     if network is not None or d is None or width is None:
         raise ValueError("give either a saved network, or -d and --width for random planes")
     require_memory(24.0 * width * (d + 1), f"--width {width:,} at -d {d:,}")

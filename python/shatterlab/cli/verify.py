@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from shatterlab import experiments
+from shatterlab import experiments, plots
 from shatterlab.cli import arguments as arg
+from shatterlab.cli.files import check_output, picture
+from shatterlab.cli.groups import Training
 from shatterlab.cli.output import note, number, print_json, print_table
 
 HEADERS = (
@@ -26,20 +28,19 @@ def verify(
     d: arg.D,
     n: arg.N,
     width: arg.Width,
+    *,
     repeats: Annotated[int, typer.Option(help="Networks for each triple.")] = 8,
     seed: arg.Seed = 0,
     method: Annotated[str, typer.Option(help="paper, table, theory or theory-exact.")] = "paper",
     regions: Annotated[
         bool, typer.Option("--regions", help="Also count regions in the unit cube.")
     ] = False,
-    init: arg.Init = "glorot_uniform",
-    optimizer: arg.Optimizer = "adam",
-    lr: arg.Lr = 1e-3,
-    batch_size: arg.BatchSize = "32",
-    l2: arg.L2 = 0.0,
-    max_epochs: arg.MaxEpochs = 1_000_000,
-    tol: arg.Tol = 1e-4,
-    patience: arg.Patience = "1000",
+    distribution: Annotated[
+        str, typer.Option(help="uniform, gaussian, spherical or clustered.")
+    ] = "uniform",
+    positive_fraction: Annotated[float, typer.Option(help="The share of labels that are 1.")] = 0.5,
+    training: Training,
+    plot: arg.Plot = None,
     device: arg.Device = "auto",
     threads: arg.Threads = None,
     json: arg.Json = False,
@@ -47,8 +48,10 @@ def verify(
     """Train networks on fresh random data, and set their accuracy beside the estimate.
 
     Lists pair up. 'alone' is the share of points with a cell of the trained network to themselves,
-    and 'pair rate' the share of pairs of points that have one cell.
+    and 'pair rate' the share of pairs of points that have one cell. --plot draws the measured
+    accuracy against the estimate.
     """
+    check_output(plot, "--plot")
     table = experiments.verify(
         arg.integers(d, "-d"),
         arg.integers(n, "-n"),
@@ -57,14 +60,9 @@ def verify(
         seed=seed,
         method=method,
         regions=regions,
-        init=init,
-        optimizer=optimizer,
-        lr=lr,
-        batch_size=arg.integer_or_none(batch_size, "--batch-size", "full"),
-        l2=l2,
-        max_epochs=max_epochs,
-        tol=tol,
-        patience=arg.integer_or_none(patience, "--patience", "none"),
+        distribution=distribution,
+        positive_fraction=positive_fraction,
+        **training.options(),
         device=device,
         threads=threads,
         progress=True,
@@ -80,6 +78,9 @@ def verify(
         note(f"warning: {cut_short} reached --max-epochs before converging")
     if diverged:
         note(f"warning: {diverged} diverged; try a lower --lr")
+    if plot is not None:
+        with picture(plot, size=(5, 5)) as (ax,):
+            plots.estimates(table, ax)
 
 
 def _cells(row: Any) -> list[object]:

@@ -1,5 +1,7 @@
 """Experiments that set the theory beside trained networks."""
 
+from shatterlab.experiments.comparison import Comparison, compare_labels, hold_out
 from shatterlab.experiments.verification import verify
+from shatterlab.experiments.width_search import WidthSearch, find_width
 
-__all__ = ["verify"]
+__all__ = ["Comparison", "WidthSearch", "compare_labels", "find_width", "hold_out", "verify"]

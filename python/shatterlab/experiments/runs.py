@@ -30,6 +30,8 @@ def run_experiments(
     repeat: Integers,
     seed: Any,
     regions: bool = False,
+    distribution: Any = "uniform",
+    positive_fraction: Any = 0.5,
     **options: Any,
 ) -> "pd.DataFrame":
     """A row for each run. A run depends on its own five numbers, and not on the others.
@@ -37,10 +39,12 @@ def run_experiments(
     Its `seed` column repeats a run by hand, as the seed of both `random_dataset` and `train`.
     """
     seeds = derive(seed, d, n, width, repeat)
-    X, y = map(list, zip(*random_datasets(d, n, seeds), strict=True))
+    datasets = random_datasets(d, n, seeds, distribution, positive_fraction)
+    X, y = map(list, zip(*datasets, strict=True))
     result = train(X, y, width, seed=seeds, **options)
     runs = result.to_frame()
     runs.insert(3, "repeat", repeat)
+    runs["distribution"], runs["positive_fraction"] = distribution, positive_fraction
     runs["device"] = result.device
     runs[list(COLLISION_MEASURES)] = np.nan
     if regions:

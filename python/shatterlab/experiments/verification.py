@@ -11,7 +11,7 @@ from shatterlab._device import require_memory
 from shatterlab._options import each, integer
 from shatterlab._seeds import check_seed
 from shatterlab.experiments.runs import COLLISION_MEASURES, as_floats, run_experiments
-from shatterlab.training.data import check_d, check_n
+from shatterlab.training.data import DATA_CHECKS
 from shatterlab.training.options import CHECKS
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def verify(
 ) -> "pd.DataFrame":
     """Trains `repeats` networks for each (d, n, width), each on fresh random data, in one call.
 
-    Sequences pair up, those among `train_options` too. The result has a row for each triple:
+    `train_options` may also have the `distribution` and `positive_fraction` of `random_dataset`.
+    Sequences pair up, those among the options too. The result has a row for each triple:
 
     - `estimated`: `estimate_accuracy` by `method`.
     - `measured`: the mean training accuracy. `measured_low` and `measured_high` are the 95% t
@@ -52,7 +53,7 @@ def verify(
     import pandas as pd
 
     repeats = integer(1)(repeats, "repeats")
-    checks = {"d": check_d, "n": check_n} | CHECKS | {"seed": check_seed}
+    checks = DATA_CHECKS | CHECKS | {"seed": check_seed}
     call = {name: train_options.pop(name) for name in CALL_OPTIONS if name in train_options}
     for name in train_options.keys() - checks.keys():
         raise TypeError(f"verify() got an unexpected keyword argument '{name}'")

@@ -3,6 +3,7 @@
 import math
 import numbers
 import sys
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -71,3 +72,12 @@ def _saturate(value: Any) -> float:
     if abs(value) > sys.float_info.max:
         return math.inf if value > 0 else -math.inf
     return float(value)
+
+
+def describe_count(count: int) -> str:
+    """An integer of any size, for reading.
+
+    >>> describe_count(1283), describe_count(3 * 10**400)
+    ('1,283', '3.00e+400')
+    """
+    return f"{count:,}" if count < 10**12 else f"{Decimal(count):.2e}"

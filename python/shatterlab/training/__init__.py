@@ -3,5 +3,6 @@
 from shatterlab.training.data import epoch_order, random_dataset
 from shatterlab.training.result import TrainResult
 from shatterlab.training.run import train
+from shatterlab.training.scaling import ScaleWarning
 
-__all__ = ["TrainResult", "epoch_order", "random_dataset", "train"]
+__all__ = ["ScaleWarning", "TrainResult", "epoch_order", "random_dataset", "train"]

@@ -24,6 +24,7 @@ CHECKS: dict[str, Check[Any]] = {
     "max_epochs": integer(0),
     "tol": real(zero=True),
     "patience": optional(integer(1)),
+    "standardize": flag,
     "tile_skipping": optional(flag),
 }
 

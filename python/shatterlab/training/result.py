@@ -1,49 +1,25 @@
 """What `train` returns."""
 
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shatterlab._arrays import Array, Integers
-from shatterlab.network import Network
+from shatterlab._files import PathLike, read_arrays, write_arrays
 from shatterlab.training.batch import State
 from shatterlab.training.options import Options
+from shatterlab.training.parameters import Networks
+from shatterlab.training.recording import Recording, Snapshots
+from shatterlab.training.stored import pack, unpack
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-class Networks(Sequence[Network]):
-    """A batch's networks, each built when it is asked for: a batch may have 100,000."""
-
-    def __init__(self, jobs: Array, params: NDArray[np.float32], low: Array, high: Array) -> None:
-        self._jobs = jobs
-        self._params = params
-        self._classes = [np.broadcast_to(labels, len(jobs)) for labels in (low, high)]
-
-    def __len__(self) -> int:
-        return len(self._jobs)
-
-    @overload
-    def __getitem__(self, index: int) -> Network: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Network]: ...
-    def __getitem__(self, index: Any) -> Network | list[Network]:
-        if isinstance(index, slice):
-            return [self[i] for i in range(len(self))[index]]
-        index = operator.index(index)
-        start, d, width = (int(self._jobs[name][index]) for name in ("state", "d", "width"))
-        end = start + (d + 2) * width
-        rows = self._params[start:end].reshape(d + 2, width)
-        low, high = (labels.item(index) for labels in self._classes)
-        return Network(rows[:d].T, rows[d], rows[d + 1], self._params[end], (low, high))
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} networks>"
+RESULTS = ("accuracy", "loss", "epochs", "status", "majority_accuracy", "dead_units", "stalled")
+HISTORY = ("network", "epoch", "accuracy", "loss", "dead_units", "test_accuracy")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +31,7 @@ class TrainResult:
         loss: Their mean binary cross-entropy, without the L2 term.
         epochs: Epochs run.
         status: "converged", "max_epochs" or "diverged".
+        test_accuracy: On `test_data`; None without it.
         majority_accuracy: What always answering the commoner label would score.
         dead_units: Hidden units that are off at every training point.
         d, n: The shape of each network's data.
@@ -67,6 +44,7 @@ class TrainResult:
     loss: NDArray[np.float64]
     epochs: Integers
     status: NDArray[np.str_]
+    test_accuracy: NDArray[np.float64] | None
     majority_accuracy: NDArray[np.float64]
     dead_units: Integers
     d: Integers
@@ -75,6 +53,8 @@ class TrainResult:
     options: Options
     device: str
     _state: State
+    _recording: Recording
+    _history: dict[str, Array]
 
     def __len__(self) -> int:
         return len(self.accuracy)
@@ -84,13 +64,44 @@ class TrainResult:
         counts = ", ".join(f"{count} {status}" for status, count in statuses)
         return f"<TrainResult on {self.device}: mean accuracy {self.accuracy.mean():.4f}, {counts}>"
 
+    @property
+    def stalled(self) -> NDArray[np.bool_]:
+        """Whether a network does no better than the majority rate, whatever its status."""
+        return (self.accuracy <= self.majority_accuracy) & (self.accuracy < 1)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each network at each epoch of `record_at` that it reached, in that order."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {name: self._history[name] for name in HISTORY if name in self._history}
+        )
+
+    @property
+    def snapshots(self) -> Snapshots:
+        """`snapshots[i]` has network i as it was at each of its rows in `history`."""
+        return Snapshots(self._recording, self.networks)
+
+    def save(self, path: PathLike) -> None:
+        """Writes all of it, optimizer state too, to a safetensors file: whole or not at all."""
+        write_arrays(path, "result", *pack(self))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Reads what `save` wrote. It can be resumed."""
+        with read_arrays(path, "result") as (arrays, facts):
+            return cls(**unpack(arrays, facts))
+
     def to_frame(self) -> "pd.DataFrame":
         """A row for each network: its shape, its results and its options."""
         import pandas as pd
 
-        results = ("accuracy", "loss", "epochs", "status", "majority_accuracy", "dead_units")
         columns: dict[str, Any] = {"d": self.d, "n": self.n, "width": self.options["width"]}
-        columns |= {name: getattr(self, name) for name in results} | self.options
+        columns |= {name: getattr(self, name) for name in RESULTS}
+        if self.test_accuracy is not None:
+            columns["test_accuracy"] = self.test_accuracy
+        columns |= self.options
         columns["init"] = [name if isinstance(name, str) else "given" for name in columns["init"]]
         return pd.DataFrame(columns).astype(
             {"batch_size": "Int64", "patience": "Int64", "tile_skipping": "boolean"}

@@ -29,4 +29,5 @@ def skips_tiles(jobs: Array, wanted: Array, device: Device) -> NDArray[np.bool_]
     for d in jobs["d"][(choice == 1) & (jobs["d"] > most)][:1]:
         raise ValueError(f"tile_skipping on {device.label} needs d ≤ {most}, but d is {d}")
     least = np.array([*points.values(), np.inf])[np.minimum(jobs["d"] - 1, len(points))]
-    return np.where(choice < 0, full & (jobs["n"] >= least) & (jobs["width"] >= width), choice == 1)
+    pays = full & (jobs["n"] >= least) & (jobs["width"] >= width)
+    return np.asarray(np.where(choice < 0, pays, choice == 1), bool)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from shatterlab import _core
 from shatterlab._arrays import Array, cast, first_nonfinite
 from shatterlab.network import Network
+from shatterlab.training.scaling import Scaling
 
 INITS = ("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "normal")
 NORMAL_DEVIATION = 0.05  # Keras's RandomNormal
@@ -21,9 +22,14 @@ def check_init(value: Any, name: str) -> str | Network:
 
 
 def fill_starts(
-    jobs: Array, init: Array, scale: Array, params: NDArray[np.float32], threads: int
+    jobs: Array,
+    options: dict[str, Array],
+    scaling: Scaling,
+    params: NDArray[np.float32],
+    threads: int,
 ) -> None:
     """Writes each network's start into `params`, which is all zeros."""
+    init, scale = options["init"], options["init_scale"]
     d, width = jobs["d"].astype(float), jobs["width"].astype(float)
     starts = np.zeros(len(jobs), _core.START)
     drawn = np.zeros(len(jobs), bool)
@@ -43,7 +49,10 @@ def fill_starts(
                 f"init has d = {network.d} and width = {network.width}, but network {i} has "
                 f"d = {job['d']} (from X) and width = {job['width']}"
             )
-        rows = [network.weights.T.ravel(), network.bias, network.out_weights, [network.out_bias]]
+        weights, bias = network.weights, network.bias
+        if options["standardize"][i]:
+            weights, bias = scaling.unfold(int(i), weights, bias)
+        rows = [weights.T.ravel(), bias, network.out_weights, [network.out_bias]]
         values = cast(np.concatenate(rows), "float32")
         if first_nonfinite(values) is not None:
             raise ValueError(f"init must be finite in float32, but that of network {i} is not")

@@ -1,0 +1,96 @@
+"""Groups of options that several commands take, each declared once as a dataclass."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shatterlab.cli import arguments as arg
+from shatterlab.tables import Table, read_table
+
+
+def _training(help: str, **more: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Training", **more)
+
+
+def _reading(help: str, **more: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Reading a table", show_default=False, **more)
+
+
+@dataclass(frozen=True)
+class Training:
+    init: Annotated[
+        str, _training("glorot_uniform, glorot_normal, he_uniform, he_normal or normal.")
+    ] = "glorot_uniform"
+    optimizer: Annotated[str, _training("adam, sgd or rmsprop.")] = "adam"
+    lr: Annotated[float, _training("The learning rate.")] = 1e-3
+    batch_size: Annotated[str, _training("Points in a step.", metavar="N|full")] = "32"
+    l2: Annotated[float, _training("Weight decay.")] = 0.0
+    max_epochs: Annotated[int, _training("The most epochs to run.")] = 1_000_000
+    tol: Annotated[float, _training("The least fall in loss that counts as a new best.")] = 1e-4
+    patience: Annotated[
+        str, _training("Stop after this many epochs without a new best.", metavar="N|none")
+    ] = "1000"
+    standardize: Annotated[
+        bool,
+        typer.Option(
+            "--standardize",
+            help="Give each feature mean 0 and deviation 1.",
+            rich_help_panel="Training",
+        ),
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        return vars(self) | {
+            "batch_size": arg.integer_or_none(self.batch_size, "--batch-size", "full"),
+            "patience": arg.integer_or_none(self.patience, "--patience", "none"),
+        }
+
+
+@dataclass(frozen=True)
+class Reading:
+    label: Annotated[str | None, _reading("The column of classes, by name or number.")] = None
+    ignore: Annotated[list[str] | None, _reading("A column to leave out. Repeat it for more.")] = (
+        None
+    )
+    positive: Annotated[str | None, _reading("Set this class against all others.")] = None
+    delimiter: Annotated[str | None, _reading("One character, or tab.")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark.", metavar=".|,")] = None
+    header_row: Annotated[int | None, _reading("The header's row, from 1; 0 if there is none.")] = (
+        None
+    )
+    encoding: Annotated[str, _reading("Of a text file, if not UTF-8.")] = "utf-8"
+
+    def read(self, path: Path) -> Table:
+        options: dict[str, Any] = vars(self) | {"ignore": self.ignore or ()}
+        return read_table(path, **options)
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer each field of a dataclass parameter as an option of its own."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)
+    }
+    flat = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for p in parameters
+        for field in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
+        command(**values)
+
+    vars(run)["__signature__"] = inspect.Signature(flat)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

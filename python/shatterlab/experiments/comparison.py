@@ -1,0 +1,95 @@
+"""`compare_labels`: the same networks on real labels and on shuffled ones."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab import theory
+from shatterlab._arrays import Array, Integers, host_array
+from shatterlab._labels import Labels
+from shatterlab._options import each, integer, is_sequence, share
+from shatterlab._seeds import check_seed, derive
+from shatterlab.training import TrainResult, epoch_order, train
+from shatterlab.training.options import CHECKS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SPLIT, SHUFFLE, START = range(3)  # streams of the seed
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `compare_labels` found.
+
+    Attributes:
+        table: A row for each width: the means of `accuracy`, `test_accuracy`, `majority_accuracy`,
+            `dead_units` and `epochs`, and the numbers `stalled`, `unconverged` and `diverged`. Then
+            the same on shuffled labels, as `shuffled_accuracy` and so on, and `estimated`.
+        result: The networks, width by width: first all on real labels, and then all on shuffled.
+    """
+
+    table: "pd.DataFrame"
+    result: TrainResult
+
+
+def hold_out(y: Any, test_fraction: float = 0.2, seed: int = 0) -> tuple[Integers, Integers]:
+    """The rows to train on and the rows to test on, with that share of each class in the latter.
+
+    >>> [len(rows) for rows in hold_out([0] * 10 + [1] * 30)]
+    [32, 8]
+    """
+    if share(test_fraction, "test_fraction") == 1:
+        raise ValueError("test_fraction must be below 1, or nothing is left to train on")
+    bits = Labels.read(y, np.array([len(y)])).bits
+    order = epoch_order(len(bits), int(derive(check_seed(seed, "seed"), SPLIT)[0]), 0)
+    held = np.zeros(len(bits), bool)
+    for rows in order[bits[order] == 0], order[bits[order] == 1]:
+        held[rows[: min(round(test_fraction * len(rows)), len(rows) - 1)]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def compare_labels(
+    X: Any, y: Any, width: Any, *, repeats: int = 4, seed: int = 0, **train_options: Any
+) -> Comparison:
+    """Trains `repeats` networks of each width on y, and as many on shuffles of y, in one call.
+
+    What a network fits of shuffled labels it has memorised. Test labels are never shuffled.
+    """
+    import pandas as pd
+
+    widths, repeats = each(width, "width", CHECKS["width"]), integer(1)(repeats, "repeats")
+    for name in filter(lambda name: is_sequence(train_options.get(name)), CHECKS):
+        raise TypeError(f"{name} must be one value in compare_labels, not a sequence")
+    if np.ndim(X) != 2:
+        raise ValueError(f"X must have shape (n, d), but its shape is {np.shape(X)}")
+    n, d = np.shape(X)
+    Labels.read(y, np.array([n]))
+    labels: Array = host_array(y, "y").reshape(n)
+    seeds = derive(check_seed(seed, "seed"), [[SHUFFLE], [START]], np.arange(repeats))
+    shuffles = [labels[epoch_order(n, stream, 0)] for stream in seeds[0].tolist()]
+    estimated = theory.estimate_accuracy(d, n, widths)
+    result = train(
+        X,
+        np.stack([labels] * repeats * len(widths) + shuffles * len(widths)),
+        np.tile(np.repeat(widths, repeats), 2),
+        seed=np.tile(seeds[1], 2 * len(widths)),
+        **train_options,
+    )
+
+    runs = result.to_frame()
+    runs["unconverged"], runs["diverged"] = (
+        result.status != "converged",
+        result.status == "diverged",
+    )
+    runs["test_accuracy"] = np.nan if result.test_accuracy is None else result.test_accuracy
+    groups = runs.groupby(np.arange(len(runs)) // repeats)
+    summary = groups[
+        ["accuracy", "test_accuracy", "majority_accuracy", "dead_units", "epochs"]
+    ].mean()
+    summary = summary.join(groups[["stalled", "unconverged", "diverged"]].sum())
+    shuffled = summary.iloc[len(widths) :].reset_index(drop=True).add_prefix("shuffled_")
+    table = pd.DataFrame({"d": d, "n": n, "width": widths, "repeats": repeats})
+    table = table.join(summary).join(shuffled.drop(columns="shuffled_majority_accuracy"))
+    return Comparison(table.assign(estimated=estimated), result)

@@ -1,0 +1,118 @@
+"""`find_width`: the width that training really needs, beside the one that the formula asks for."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab import theory
+from shatterlab._options import integer, is_sequence, share
+from shatterlab.experiments.verification import verify
+from shatterlab.theory._numbers import describe_count
+from shatterlab.training.data import check_d, check_n
+from shatterlab.training.options import MAX_WIDTH
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_MAX_WIDTH = 20_000  # the paper's widest
+FIRST_WIDTHS = (1, 2, 4, 8, 16)
+RESOLUTION = 1.1  # finer than this, the noise of a mean of a few runs decides
+DISAGREEMENT = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class WidthSearch:
+    """What `find_width` found. Printed, it says whether the formula agrees.
+
+    Attributes:
+        width: The least width tried whose mean accuracy reached the target, or None.
+        accuracy: The target.
+        formula_width: `required_width`, or None for a target that the formula never reaches.
+        trials: `verify`'s row for each width tried, narrowest first.
+    """
+
+    width: int | None
+    accuracy: float
+    formula_width: int | None
+    trials: "pd.DataFrame" = field(repr=False)
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether the measurement shows the formula's width to be out by over a factor of 1.5."""
+        if self.width is None:
+            widest = int(self.trials["width"].max())
+            return self.formula_width is not None and self.formula_width < widest / DISAGREEMENT
+        if self.formula_width is None:
+            return True
+        return not self.width / DISAGREEMENT <= self.formula_width <= self.width * DISAGREEMENT
+
+    def __str__(self) -> str:
+        if self.width is None:
+            best = self.trials["measured"].max()
+            text = f"No width up to {self.trials['width'].max():,} reached {self.accuracy:g}"
+            text += f"; the best mean was {best:.3f}."
+        else:
+            text = f"Width {self.width:,} reached {self.accuracy:g} in training."
+        if self.formula_width is None:
+            text += " The formula reaches that at no width."
+        else:
+            text += f" The formula asks for {describe_count(self.formula_width)}."
+        if self.disagrees:
+            text += (
+                " They disagree. The formula is a fit to one training protocol, and does not say "
+                "what a network can do: go by the measurement."
+            )
+        if cut_short := self.trials["unconverged"].sum():
+            text += f" {cut_short} of the runs stopped before they converged."
+        return text
+
+
+def find_width(
+    d: int,
+    n: int,
+    accuracy: float,
+    *,
+    repeats: int = 8,
+    max_width: int | None = None,
+    **train_options: Any,
+) -> WidthSearch:
+    """Searches for the least width whose mean training accuracy on random labels is `accuracy`.
+
+    Widths double until one is enough, and the gap below it is then narrowed to 10%. Each round is
+    one call of `verify`, which takes the other options. `max_width=None` is 20,000.
+
+    >>> search = find_width(8, 40, 0.95, repeats=4, lr=0.01, max_epochs=300)
+    >>> 2 <= search.width <= 32
+    True
+    """
+    d, n, accuracy = check_d(d, "d"), check_n(n, "n"), share(accuracy, "accuracy")
+    if accuracy < 0.5:
+        raise ValueError(f"accuracy must be at least 0.5, which is chance, but it is {accuracy}")
+    most = DEFAULT_MAX_WIDTH if max_width is None else integer(1, MAX_WIDTH)(max_width, "max_width")
+    for name in filter(lambda name: is_sequence(train_options[name]), train_options):
+        raise TypeError(f"{name} must be one value in find_width, not a sequence")
+    import pandas as pd
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", theory.ExtrapolationWarning)  # narrow widths always do
+        method = train_options.get("method", "paper")
+        formula = theory.required_width(d, n, accuracy, method=method) if accuracy < 1 else None
+        rounds, widths = [], {min(width, most) for width in FIRST_WIDTHS}
+        while widths:
+            rounds.append(verify(d, n, sorted(widths), repeats=repeats, **train_options))
+            trials = pd.concat(rounds).sort_values("width", ignore_index=True)
+            enough = trials["width"][trials["measured"] >= accuracy]
+            least = int(enough.min()) if len(enough) else None
+            widths = _next_widths(set(trials["width"].tolist()), least, most)
+    return WidthSearch(least, accuracy, formula, trials)
+
+
+def _next_widths(tried: set[int], least: int | None, most: int) -> set[int]:
+    if least is None:
+        return {min(factor * max(tried), most) for factor in (2, 4)} - tried
+    below = max((width for width in tried if width < least), default=least)
+    if least <= RESOLUTION * below:
+        return set()
+    return set(np.geomspace(below, least, 4).round().astype(int).tolist()) - tried

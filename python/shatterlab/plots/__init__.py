@@ -1,0 +1,6 @@
+"""Pictures. Each function draws on the Matplotlib `Axes` given, or a new one, and returns it."""
+
+from shatterlab.plots.charts import estimates, history, occupancy
+from shatterlab.plots.plane import partition
+
+__all__ = ["estimates", "history", "occupancy", "partition"]

@@ -1,0 +1,120 @@
+"""Training history, cell occupancy, and the estimate against the measurement."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab._options import one_of
+from shatterlab.partition import Collisions
+from shatterlab.plots.style import BLUE, COLOURS, MARKERS, axes_or_new, literal
+from shatterlab.training import TrainResult
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MEASURES = {
+    "accuracy": "accuracy",
+    "test_accuracy": "test accuracy",
+    "loss": "training loss",
+    "dead_units": "dead units",
+}
+MAX_CURVES = 200
+
+
+def history(
+    result: TrainResult, ax: "Axes | None" = None, *, measure: str = "accuracy", by: Any = "width"
+) -> "Axes":
+    """A curve for each network against the epoch. Test accuracy is dashed beside `accuracy`.
+
+    `by` gives the colours: an option's name, or a label for each network. Past 200 networks, each
+    colour's mean is drawn.
+    """
+    table = result.history
+    if table.empty:
+        raise ValueError("result has no history; pass record_at to train")
+    one_of([name for name in MEASURES if name in table])(measure, "measure")
+    if isinstance(by, str):
+        frame = result.to_frame()
+        by = [f"{by} {value}" for value in frame[one_of(list(frame.columns))(by, "by")]]
+    if len(by) != len(result):
+        raise ValueError(f"by has {len(by)} labels, for {len(result)} network(s)")
+
+    ax = axes_or_new(ax)
+    styles = {measure: "-"}
+    if measure == "accuracy" and "test_accuracy" in table:
+        styles["test_accuracy"] = "--"
+    labels = np.array([literal(label) for label in by])[table["network"]]
+    for i, (label, group) in enumerate(table.groupby(labels, sort=False)):
+        look: dict[str, Any] = {"color": COLOURS[i % len(COLOURS)], "linewidth": 1.3}
+        if i >= len(COLOURS) or table["epoch"].nunique() == 1:
+            look |= {"marker": MARKERS[i // len(COLOURS) % len(MARKERS)], "markersize": 3}
+        ax.plot([], [], label=label, **look)
+        if len(result) > MAX_CURVES:
+            curves = [group.groupby("epoch", as_index=False).mean()]
+        else:
+            curves = [curve for _, curve in group.groupby("network")]
+        for curve in curves:
+            for name, style in styles.items():
+                ax.plot(curve["epoch"], curve[name], style, alpha=max(0.4, 1 / len(curves)), **look)
+    if len(styles) > 1:
+        ax.plot([], [], "--", color="0.4", label="on test data")
+
+    gaps = np.diff(np.unique(table["epoch"]))
+    if len(gaps) and gaps.max() > 10 * gaps.min():
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.set_xlim(left=table["epoch"].min())
+    ax.set(xlabel="epoch", ylabel=MEASURES[measure])
+    ax.grid(color="0.92")
+    ax.legend(fontsize="small", ncols=1 + len(set(labels)) // 8)
+    return ax
+
+
+def occupancy(collisions: Collisions, ax: "Axes | None" = None) -> "Axes":
+    """How many cells hold each number of points, from the result of `collisions`."""
+    if isinstance(collisions.occupancy, list):
+        raise ValueError("collisions is of a batch; draw one arrangement at a time")
+    from matplotlib.ticker import MaxNLocator, NullFormatter
+
+    ax = axes_or_new(ax)
+    sizes = np.flatnonzero(collisions.occupancy)
+    counts = collisions.occupancy[sizes]
+    ax.vlines(sizes, 0.5, counts, color=BLUE, linewidth=1.5)
+    ax.plot(sizes, counts, "o", color=BLUE, markersize=5)
+    ax.set(
+        xlabel="points in a cell",
+        ylabel="cells",
+        yscale="log",
+        ylim=(0.5, max(10, 2 * counts.max())),
+    )
+    if sizes[-1] > 50:
+        ax.set(xscale="log", xlim=(0.8, 1.3 * sizes[-1]))
+    else:
+        ax.set_xlim(0, sizes[-1] + 1)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    alone = f"{collisions.singleton_fraction:.1%} of {collisions.n:,} points are alone"
+    ax.set_title(f"{collisions.occupied:,} occupied cells; {alone}", fontsize="medium")
+    ax.grid(color="0.92")
+    return ax
+
+
+def estimates(table: "pd.DataFrame", ax: "Axes | None" = None) -> "Axes":
+    """Measured accuracy, with its interval, against the estimate, from the result of `verify`."""
+    for name in {"d", "estimated", "measured"} - set(table):
+        raise ValueError(f"table has no column {name!r}; pass the result of verify")
+    ax = axes_or_new(ax, (5, 5))
+    ax.axline((0.5, 0.5), slope=1, color="0.5", linewidth=1, label="exact")
+    for i, (d, rows) in enumerate(table.groupby("d")):
+        margin = rows["measured_high"] - rows["measured"] if "measured_high" in rows else None
+        colour, marker = COLOURS[i % len(COLOURS)], MARKERS[(i + i // len(COLOURS)) % len(MARKERS)]
+        look: dict[str, Any] = {"fmt": marker, "color": colour, "markersize": 5, "elinewidth": 1}
+        ax.errorbar(rows["estimated"], rows["measured"], margin, label=f"d = {d}", **look)
+    limits = min(0.5, table["measured"].min()) - 0.02, 1.02
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.set(xlabel="estimated training accuracy", ylabel="measured training accuracy")
+    error = (table["estimated"] - table["measured"]).abs().mean()
+    ax.set_title(f"mean error {error:.3f}", fontsize="medium")
+    ax.grid(color="0.92")
+    ax.legend(fontsize="small", ncols=1 + table["d"].nunique() // 10)
+    return ax

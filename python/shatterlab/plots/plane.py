@@ -1,0 +1,175 @@
+"""`partition`: a network's lines, cells and decision boundary in a plane."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab._arrays import Array, real_array, require_finite
+from shatterlab._labels import Labels
+from shatterlab._options import each, integer
+from shatterlab.network import Network
+from shatterlab.partition import collisions
+from shatterlab.partition.planes import Planes
+from shatterlab.plots import polygons
+from shatterlab.plots.style import BLUE, MARKERS, VERMILION, YELLOW, axes_or_new, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GRID = 400  # samples a side, for the decision boundary
+MARGIN = 0.03
+MAX_SHADED = 5000  # cells; past this, none is large enough to see
+
+
+def partition(
+    planes: Any,
+    X: Any = None,
+    y: Any = None,
+    ax: "Axes | None" = None,
+    *,
+    box: Any = None,
+    dimensions: Sequence[int] = (0, 1),
+    through: Any = None,
+    names: Sequence[str] | None = None,
+) -> "Axes":
+    """The hidden units' lines, the points, the cells that they share, and the decision boundary.
+
+    Above d = 2 it draws a slice. Points are then projected onto it, and those that share a cell
+    of the whole space are ringed, since that cell may miss the slice.
+
+    Args:
+        planes: A Network; or a torch Linear or (weights, bias), which has no decision boundary.
+        X, y: Points to draw, and their labels.
+        box: (low, high) of the picture, each a number or two. By default it fits X, or is (0, 1).
+        dimensions: The two coordinates that vary.
+        through: A point of the slice. By default the mean of X, or the middle of the unit cube.
+        names: The features' names, for the axes.
+    """
+    from matplotlib.collections import LineCollection
+
+    read = Planes.read(planes)
+    if read.batched:
+        raise ValueError("planes is a batch; draw one arrangement at a time")
+    d = int(read.d[0])
+    rows = read.values.reshape(-1, d + 1)
+    if d < 2:
+        raise ValueError("a partition is drawn in two dimensions or more, but d is 1")
+    shown = each(dimensions, "dimensions", integer(0, d - 1))
+    if len(shown) != 2 or shown[0] == shown[1]:
+        raise ValueError(f"dimensions must be two different coordinates, not {dimensions!r}")
+    if names is not None and len(names) != d:
+        raise ValueError(f"names must have {d} entries, but it has {len(names)}")
+    points = None if X is None else real_array(X, "X").astype(np.float64)
+    found = None if points is None else collisions(planes, points, y, device="cpu", progress=False)
+    if found is not None and isinstance(found.cells, list):
+        raise ValueError("X or y is a batch; draw one dataset at a time")
+
+    if through is None:
+        through = np.full(d, 0.5) if points is None else points.mean(axis=0)
+    origin = real_array(through, "through").astype(np.float64)
+    if origin.shape != (d,):
+        raise ValueError(f"through must have shape ({d},), but its shape is {origin.shape}")
+    require_finite(origin, "through")
+    origin[shown] = 0
+    lines = np.column_stack([rows[:, shown], rows[:, :d] @ origin + rows[:, d]])
+    low, high = _view(box, None if points is None else points[:, shown])
+    frame = polygons.corners(low, high)
+
+    ax = axes_or_new(ax, (6.2, 6.8))
+    ends = polygons.segments(lines, frame)
+    # The more lines, the fainter, so that the points stay readable.
+    weight = float(np.clip(7 / np.sqrt(len(ends) + 1), 0.12, 1))
+    look: dict[str, Any] = {"linewidths": 0.25 + 0.5 * weight, "alpha": weight, "zorder": 2}
+    ax.add_collection(LineCollection(list(ends), colors="0.35", **look))
+    ax.plot(
+        [], [], color="0.5", linewidth=0.7, label=f"{len(ends):,} of {len(rows):,} hidden units"
+    )
+    if isinstance(planes, Network):
+        _draw_decision(
+            ax, Network(lines[:, :2], lines[:, 2], planes.out_weights, planes.out_bias), low, high
+        )
+    if points is not None and found is not None:
+        _draw_points(ax, points[:, shown], y)
+        if d == 2:
+            _shade_cells(ax, points[:, shown], found.cells, lines[lines[:, :2].any(axis=1)], frame)
+        else:
+            _ring_points(ax, points[:, shown], found.cells)
+
+    across, up = (f"$x_{{{j}}}$" if names is None else literal(names[j]) for j in shown)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel=across, ylabel=up, box_aspect=1)
+    if d > 2:
+        projected = "" if points is None else ", with the points projected onto it"
+        ax.set_title(f"a slice of {d} dimensions{projected}", fontsize="medium")
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.09),
+        ncols=3,
+        frameon=False,
+        fontsize="small",
+        columnspacing=1,
+    )
+    return ax
+
+
+def _view(box: Any, points: Array | None) -> tuple[Array, Array]:
+    if box is None and points is not None:
+        low, high = points.min(axis=0), points.max(axis=0)
+        margin = np.where(high > low, MARGIN * (high - low), 0.5)
+        return low - margin, high + margin
+    try:
+        low, high = (
+            np.broadcast_to(np.asarray(side, float), 2) for side in ((0, 1) if box is None else box)
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"box must be (low, high), each a number or two, not {box!r}") from error
+    if not (np.isfinite(high - low) & (low < high)).all():
+        raise ValueError(f"box must be finite, with low below high, but it is {box!r}")
+    return low, high
+
+
+def _draw_decision(ax: "Axes", network: Network, low: Array, high: Array) -> None:
+    across, up = np.meshgrid(*np.linspace(low, high, GRID).T)
+    logits = network.logits(np.column_stack([across.ravel(), up.ravel()])).reshape(GRID, GRID)
+    ax.contourf(
+        across, up, logits, [-np.inf, 0, np.inf], colors=[BLUE, VERMILION], alpha=0.12, zorder=0
+    )
+    if logits.min() < 0 < logits.max():
+        ax.contour(across, up, logits, [0], colors="black", linewidths=1.2, zorder=3)
+        ax.plot([], [], color="black", linewidth=1.2, label="decision boundary")
+
+
+def _marker_area(count: int) -> float:
+    return float(np.clip(6000 / count, 1.5, 32))
+
+
+def _draw_points(ax: "Axes", points: Array, y: Any) -> None:
+    area = _marker_area(len(points))
+    look: dict[str, Any] = {"s": area, "zorder": 5, "edgecolors": "white", "linewidths": area / 64}
+    if y is None:
+        ax.scatter(*points.T, color="black", label="points", **look)
+        return
+    labels = Labels.read(y, np.array([len(points)]))
+    for bit, value in enumerate([labels.low.item(0), labels.high.item(0)]):
+        if (chosen := labels.bits == bit).any():
+            look |= {"color": (BLUE, VERMILION)[bit], "marker": MARKERS[bit]}
+            ax.scatter(*points[chosen].T, label=f"class {literal(value)}", **look)
+
+
+def _shade_cells(ax: "Axes", points: Array, cells: Array, lines: Array, frame: Array) -> None:
+    from matplotlib.collections import PolyCollection
+
+    sizes = np.bincount(cells)
+    shared = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
+    shapes = [polygons.cell_of(points[i], lines, frame) for i in shared[:MAX_SHADED]]
+    label = f"{len(shared):,} shared cells" + f", {MAX_SHADED:,} drawn" * (len(shared) > MAX_SHADED)
+    ax.add_collection(
+        PolyCollection(shapes, facecolors=YELLOW, edgecolors="none", zorder=1, label=label)
+    )
+
+
+def _ring_points(ax: "Axes", points: Array, cells: Array) -> None:
+    shared = points[np.bincount(cells)[cells] > 1]
+    look: dict[str, Any] = {"s": 3.5 * _marker_area(len(points)), "color": YELLOW, "zorder": 4}
+    label = f"{len(shared):,} points in shared cells"
+    ax.scatter(*shared.T, edgecolors="0.3", linewidths=0.4, label=label, **look)

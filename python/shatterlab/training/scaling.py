@@ -1,0 +1,102 @@
+"""Standardised inputs, folded into the weights, and the warning for inputs that need them."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from shatterlab._arrays import Array, cast, host_array, library_of
+from shatterlab._points import Points
+from shatterlab.training.parameters import rows_of
+
+# With a mean this many deviations from 0, a float32 bias would lose over six bits of the logit.
+FLOAT32_DEVIATIONS = 64
+# A start and a step suit values near 1. This far from that, training crawls or stalls.
+BADLY_SCALED = 100
+INSPECTED_DATASETS = 16  # of each shape
+INSPECTED_POINTS = 8  # with fewer, a range is narrow by chance
+
+
+class ScaleWarning(UserWarning):
+    """The features are so far from unit scale that the network will fit less than it could."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each dataset's columns' means and deviations. A constant column has the deviation 1."""
+
+    moments: dict[int, tuple[Array, Array]]
+
+    @classmethod
+    def standardize(cls, points: Points) -> tuple[Self, Points]:
+        moments: dict[int, tuple[Array, Array]] = {}
+        blocks = []
+        for block, members in zip(points.blocks, points.members, strict=True):
+            library, wide = library_of(block), cast(block, "float64")
+            constant = _ranges(wide) == 0
+            mean = library.where(constant, wide[:, 0], wide.mean(1))
+            wide = wide - mean[:, None]
+            deviation = (wide * wide).mean(1) ** 0.5
+            deviation = library.where(deviation > 0, deviation, 1)
+            blocks.append(wide / deviation[:, None])
+            pairs = zip(host_array(mean, "X"), host_array(deviation, "X"), strict=True)
+            moments.update(zip(members.tolist(), pairs, strict=True))
+        return cls(moments), replace(points, blocks=blocks)
+
+    def fold(self, params: Array, jobs: Array, where: Array) -> Array:
+        """Parameters for raw input. They are float32 values, unless a network needs more."""
+        if not where.any():
+            return params
+        folded = params.astype(np.float64)
+        with np.errstate(all="ignore"):
+            for i in np.flatnonzero(where).tolist():
+                mean, deviation = self.moments[i % len(self.moments)]
+                rows = rows_of(folded, jobs[i])
+                weights, bias = rows[..., :-2, :], rows[..., -2, :]
+                weights[:] = cast(weights / deviation[:, None], "float32")
+                bias -= np.einsum("j,...jk->...k", mean, weights)
+                if (np.abs(mean) <= FLOAT32_DEVIATIONS * deviation).all():
+                    bias[:] = cast(bias, "float32")
+        narrow: Array = cast(folded, "float32")
+        return narrow if np.array_equal(narrow, folded, equal_nan=True) else folded
+
+    def unfold(self, index: int, weights: Array, bias: Array) -> tuple[Array, Array]:
+        """A hidden layer for raw input, as one for standardised input."""
+        mean, deviation = self.moments[index % len(self.moments)]
+        return weights * deviation, bias + weights @ mean
+
+
+def warn_if_badly_scaled(points: Points) -> None:
+    for block in points.blocks:
+        if block.shape[1] < INSPECTED_POINTS:
+            continue
+        some, library = block[:INSPECTED_DATASETS], library_of(block)
+        extremes = (cast(pick(some, 1), "float64") for pick in (library.amin, library.amax))
+        for low, high in zip(*(host_array(each, "X") for each in extremes), strict=True):
+            if fault := _fault(low, high):
+                message = f"X is badly scaled: {fault}. standardize=True usually fits far more"
+                warnings.warn(message, ScaleWarning, stacklevel=4)
+                return
+
+
+def _fault(low: Array, high: Array) -> str | None:
+    spans = high - low
+    if not spans.any():
+        return None
+    widest, narrowest = spans.argmax(), np.where(spans > 0, spans, np.inf).argmin()
+    largest = np.maximum(-low, high).argmax()
+
+    def column(j: Any) -> str:
+        return f"column {j} runs from {low[j]:.6g} to {high[j]:.6g}"
+
+    if spans[widest] > BADLY_SCALED * spans[narrowest]:
+        return f"{column(widest)}, and {column(narrowest)}"
+    if max(-low[largest], high[largest]) > BADLY_SCALED:
+        return column(largest)
+    return f"even {column(widest)}" if spans[widest] < 1 / BADLY_SCALED else None
+
+
+def _ranges(block: Any) -> Any:
+    library = library_of(block)
+    return library.amax(block, 1) - library.amin(block, 1)
