@@ -1,0 +1,98 @@
+"""What is drawn, read back from the artists."""
+
+import io
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.path import Path
+
+import shatterlab as sl
+from reference import assert_close, exact_cells, random_network
+
+X, Y = sl.random_dataset(2, 60)
+
+
+@pytest.fixture
+def ax():
+    figure = Figure()
+    yield figure.subplots()
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def labelled(ax, text):
+    (found,) = (artist for artist in ax.get_children() if text in str(artist.get_label()))
+    return found
+
+
+def test_the_shaded_cells_hold_exactly_the_points_that_collide(ax):
+    network = random_network(2, 60)
+    assert sl.plots.partition(network, X, Y, ax) is ax
+    cells = np.array(exact_cells(network.weights.tolist(), network.bias.tolist(), X.tolist()))
+    groups = {tuple(np.flatnonzero(cells == cell)) for cell in cells}
+    shapes = labelled(ax, "shared cells").get_paths()
+    drawn = {tuple(np.flatnonzero(Path(shape.vertices).contains_points(X))) for shape in shapes}
+    assert drawn == {group for group in groups if len(group) > 1} != set()
+    assert_close(labelled(ax, "class 1").get_offsets(), X[Y == 1])
+
+
+def test_lines_and_boundary_of_a_slice(ax):
+    # In the plane x₁ = 2, the units are x₂ = ½, one that misses, and one that is flat.
+    network = sl.Network([[0, 1, 1], [1, 0, 0], [0, 1, 0]], [-2.5, 9, 0], [1, 0, 0], -0.25)
+    sl.plots.partition(network, ax=ax, dimensions=(2, 0), through=[0, 2, 0], names=["$a", "b", "c"])
+    (segment,) = ax.collections[0].get_segments()
+    assert sorted(segment.tolist()) == [[0.5, 0], [0.5, 1]]
+    assert_close(ax.collections[-1].get_paths()[0].vertices[:, 0], 0.75, atol=1e-9)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("c", r"\$a")
+
+
+def test_colliding_points_are_ringed_above_two_dimensions(ax):
+    network, (points, _) = random_network(4, 12), sl.random_dataset(4, 50)
+    sl.plots.partition((network.weights, network.bias), points, ax=ax)
+    alone = round(50 * sl.collisions(network, points).singleton_fraction)
+    assert len(labelled(ax, "in shared cells").get_offsets()) == 50 - alone
+
+
+def test_history(ax):
+    result = sl.train(X, Y, [4, 8], max_epochs=100, record_at=[0, 1, 100], test_data=(X, 1 - Y))
+    assert sl.plots.history(result, ax) is ax
+    curves = [line.get_xydata().tolist() for line in ax.lines]
+    for name in "accuracy", "test_accuracy":
+        assert result.history.query("network == 1")[["epoch", name]].to_numpy().tolist() in curves
+    assert [text.get_text() for text in ax.get_legend().texts][:2] == ["width 4", "width 8"]
+
+
+def test_occupancy(ax):
+    assert sl.plots.occupancy(sl.pattern_collisions([[0], [1], [1], [1]]), ax) is ax
+    assert ax.lines[0].get_xydata().tolist() == [[1, 1], [3, 1]]
+
+
+def test_estimates(ax):
+    table = sl.verify([2, 3], 100, 100, repeats=2, max_epochs=2)
+    assert sl.plots.estimates(table, ax) is ax
+    points = [bars.lines[0].get_xydata()[0].tolist() for bars in ax.containers]
+    assert points == table[["estimated", "measured"]].to_numpy().tolist()
+
+
+def test_a_new_axes_is_made():
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    ax = sl.plots.partition(random_network(2, 5))
+    assert ax is plt.gca()
+    plt.close()
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda: sl.plots.history(sl.train(X, Y, 2, max_epochs=1)), "pass record_at"),
+        (lambda: sl.plots.partition(random_network(1, 3)), "d is 1"),
+        (lambda: sl.plots.partition([random_network(2, 3)] * 2), "planes is a batch"),
+        (lambda: sl.plots.partition(random_network(2, 3), dimensions=(1, 1)), "two different"),
+        (lambda: sl.plots.partition(random_network(2, 3), box=(1, 0)), "low below high"),
+    ],
+)
+def test_bad_input(draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw()

@@ -1,0 +1,29 @@
+"""Each script in examples/, run as a user would, in an empty folder."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib.image import imread
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+# What each prints, and the pictures that it draws.
+EXPECTED = {
+    "find_width.py": (["reached 0.95 in training", "They disagree"], []),
+    "own_data.py": (["shuffled_accuracy", "0.627"], []),
+    "pictures.py": ([], ["partition.png", "charts.png"]),
+    "save_and_resume.py": (["stopped: True", "torch: True", "back: True"], []),
+    "watch_training.py": (["1 converged"], ["watching.png"]),
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_example(tmp_path, name):
+    command = [sys.executable, EXAMPLES / name]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    phrases, pictures = EXPECTED[name]
+    assert [phrase for phrase in phrases if phrase not in done.stdout] == []
+    for picture in pictures:
+        assert imread(tmp_path / picture).std() > 0.03
