@@ -13,7 +13,7 @@ figure, (left, middle, right) = plt.subplots(1, 3, figsize=(11, 3.2), layout="co
 sl.plots.history(result, left)
 middle.semilogx(epochs, sl.count_regions(snapshots, box=(0, 1)))
 middle.set(xlabel="epoch", ylabel="regions in the unit square")
-right.loglog(epochs, sl.collisions(snapshots, X).pair_rate)
+right.semilogx(epochs, sl.collisions(snapshots, X).pair_rate)
 right.set(xlabel="epoch", ylabel="share of pairs in one cell")
 figure.savefig("watching.png", dpi=100)
 print(result)

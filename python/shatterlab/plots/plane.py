@@ -12,7 +12,7 @@ from shatterlab.network import Network
 from shatterlab.partition import collisions
 from shatterlab.partition.planes import Planes
 from shatterlab.plots import polygons
-from shatterlab.plots.style import BLUE, MARKERS, VERMILION, YELLOW, axes_or_new, literal
+from shatterlab.plots.style import BLUE, GOLD, MARKERS, VERMILION, YELLOW, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,7 +132,7 @@ def _draw_decision(ax: "Axes", network: Network, low: Array, high: Array) -> Non
     across, up = np.meshgrid(*np.linspace(low, high, GRID).T)
     logits = network.logits(np.column_stack([across.ravel(), up.ravel()])).reshape(GRID, GRID)
     ax.contourf(
-        across, up, logits, [-np.inf, 0, np.inf], colors=[BLUE, VERMILION], alpha=0.12, zorder=0
+        across, up, logits, [-np.inf, 0, np.inf], colors=[BLUE, VERMILION], alpha=0.2, zorder=0
     )
     if logits.min() < 0 < logits.max():
         ax.contour(across, up, logits, [0], colors="black", linewidths=1.2, zorder=3)
@@ -163,9 +163,9 @@ def _shade_cells(ax: "Axes", points: Array, cells: Array, lines: Array, frame: A
     shared = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
     shapes = [polygons.cell_of(points[i], lines, frame) for i in shared[:MAX_SHADED]]
     label = f"{len(shared):,} shared cells" + f", {MAX_SHADED:,} drawn" * (len(shared) > MAX_SHADED)
-    ax.add_collection(
-        PolyCollection(shapes, facecolors=YELLOW, edgecolors="none", zorder=1, label=label)
-    )
+    # Hatched, so that the predicted class shows through.
+    look: dict[str, Any] = {"facecolors": "none", "edgecolors": GOLD, "linewidths": 0.6}
+    ax.add_collection(PolyCollection(shapes, hatch="///", zorder=1, label=label, **look))
 
 
 def _ring_points(ax: "Axes", points: Array, cells: Array) -> None:

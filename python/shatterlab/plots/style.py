@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which every kind of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, VERMILION = COLOURS[:2]
-YELLOW = "#F0E442"
+YELLOW, GOLD = "#F0E442", "#D9B300"
 MARKERS = "o^sDvP*"
 
 
