@@ -10,7 +10,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 import shatterlab as sl
-from timing import print_header, print_row, processor, seconds
+from timing import print_header, print_row, processor, seconds, two_threads
 
 GROWTH = """
 import sys, time, numpy as np, shatterlab as sl
@@ -37,7 +37,8 @@ def numpy_tuned(weights, bias, X):
 
 def main():
     print(f"{processor()}, n = width = 20,000\n")
-    print_header("d", "occupied", "one thread", "two threads", "NumPy", "ratio", "tuned", "ratio")
+    peers = "NumPy", "ratio", "tuned NumPy", "ratio"
+    print_header("d", "occupied", "one thread", "two threads over one", *peers)
     for d in 2, 10:
         rng = np.random.default_rng(0)
         planes = rng.standard_normal((20_000, d), "f4"), rng.standard_normal(20_000, "f4")
@@ -48,20 +49,24 @@ def main():
 
         if ours() != numpy_tuned(*(np.float64(part) for part in (*planes, X))):
             raise SystemExit(f"the counts differ at d = {d}")
-        one, two = seconds(ours, 20), seconds(lambda: ours(2), 20)
-        figures = [f"{one * 1e3:.1f} ms", f"{two * 1e3:.1f} ms"]
+        one, ratio = two_threads(ours, 101)
+        figures = [f"{one * 1e3:.1f} ms", f"{ratio:.2f}×"]
         for peer in numpy_plain, numpy_tuned:
             theirs = seconds(functools.partial(peer, *planes, X))
             figures += [f"{theirs * 1e3:,.0f} ms", f"{theirs / one:.0f}×"]
         print_row(d, f"{ours():,}", *figures)
 
-    print("\nd = 2, width 20,000, one thread\n")
-    print_header("n", "time", "memory added", "bytes a point")
+    print("\nd = 2, width 20,000\n")
+    print_header("n", "one thread", "two threads over one", "memory added", "bytes a point")
+    planes = rng.normal(size=(20_000, 2)), rng.normal(size=20_000)
     for n in 10**5, 10**6, 10**7:
         took, kb = map(
             float, subprocess.check_output([sys.executable, "-c", GROWTH, str(n)]).split()
         )
-        print_row(f"{n:,}", f"{took:.2f} s", f"{kb / 1000:.0f} MB", f"{kb * 1000 / n:.0f}")
+        count = functools.partial(sl.collisions, planes, rng.random((n, 2)), device="cpu")
+        _, ratio = two_threads(lambda threads, count=count: count(threads=threads), 7)
+        memory = f"{kb / 1000:.0f} MB", f"{kb * 1000 / n:.0f}"
+        print_row(f"{n:,}", f"{took:.2f} s", f"{ratio:.2f}×", *memory)
 
 
 if __name__ == "__main__":

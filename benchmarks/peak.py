@@ -6,16 +6,17 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 FLAGS = {"avx512": ["-march=x86-64-v4"], "avx2": ["-march=x86-64-v3"], "baseline": []}
+SCRATCH = tempfile.TemporaryDirectory()
 
 
 def of_core(instruction_set):
-    """Measured, with the kernels' own vectors."""
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "peak")
+    """Measured now, with the kernels' own vectors."""
+    program = Path(SCRATCH.name, instruction_set)
+    if not program.exists():
         flags = ["-std=c++20", "-O3", f"-I{HERE.parent / 'csrc'}", f"-DSL_ISA={instruction_set}"]
         command = ["c++", *flags, *FLAGS[instruction_set], HERE / "peak.cpp", "-o", program]
         subprocess.run(command, check=True)
-        return float(subprocess.check_output(program))
+    return float(subprocess.check_output(program))
 
 
 def of_gpu():

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 import shatterlab as sl
-from timing import print_header, print_row, processor, seconds
+from timing import print_header, print_row, processor, seconds, two_threads
 
 
 def gaussian(*shape):
@@ -67,7 +67,7 @@ def against_peers():
 
 def threads_and_memory():
     print()
-    print_header("d", "width", "box", "regions", "one thread", "two threads", "ratio")
+    print_header("d", "width", "box", "regions", "one thread", "two threads over one")
     cases = [(2, 20_000, (0, 1)), (3, 1000, (0, 1)), (6, 50, (0, 1)), (16, 22, (0, 1))]
     cases += [(10, 26, None), ("3, central", 5000, (0, 1))]
     for d, width, box in cases:
@@ -77,11 +77,9 @@ def threads_and_memory():
         def count(threads, planes=planes, box=box, counts=counts):
             counts.append(sl.count_regions(planes, box=box, device="cpu", threads=threads))
 
-        rounds = [[seconds(lambda t=t: count(t), 1) for t in (1, 2)] for _ in range(7)]
-        one, two = np.min(rounds, axis=0)
+        one, ratio = two_threads(count)
         agree("two threads", counts[0], counts[-1])
-        times = f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}×"
-        print_row(d, width, box or "none", f"{counts[0]:,}", *times)
+        print_row(d, width, box or "none", f"{counts[0]:,}", f"{one:.3f} s", f"{ratio:.2f}×")
 
     code = """
 import numpy as np, shatterlab as sl

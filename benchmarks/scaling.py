@@ -10,7 +10,7 @@ import numpy as np
 
 import shatterlab as sl
 from shatterlab import _core
-from timing import print_header, print_row, processor, rates, seconds
+from timing import print_header, print_row, processor, seconds, two_threads
 
 OPTIONS = {"patience": None, "device": "cpu", "progress": False}
 
@@ -20,20 +20,19 @@ def two_cores():
         (d, n, width) for d in (2, 10) for n in (100, 300, 1000) for width in (100, 300, 1000)
     ] * 2
     sets = [sl.random_dataset(d, n, seed) for seed, (d, n, _) in enumerate(shapes)]
-    cases = {
-        "a ragged batch of 36": (*map(list, zip(*sets, strict=True)), [w for *_, w in shapes], 32)
-    }
-    for d, n, width in (10, 2048, 2000), (24, 20_000, 2000), (2, 20_000, 20_000):
-        cases[f"one ({d}, {n}, {width}), full batch"] = (*sl.random_dataset(d, n), width, None)
+    X, y = map(list, zip(*sets, strict=True))
+    cases = {"a ragged batch of 36": (X, y, [width for *_, width in shapes], 32, 600)}
+    large = [(10, 2048, 2000, 2000), (24, 20_000, 2000, 150), (2, 20_000, 20_000, 2000)]
+    for d, n, width, epochs in large:
+        X, y = sl.random_dataset(d, n)
+        cases[f"one ({d}, {n}, {width}), full batch"] = X, y, width, None, epochs
     print_header("work", "two threads over one")
-    for name, (X, y, width, batch) in cases.items():
+    for name, (X, y, width, batch, epochs) in cases.items():
         train = functools.partial(sl.train, X, y, width, batch_size=batch, **OPTIONS)
-        runs = [
-            lambda epochs, t=t, train=train: train(threads=t, max_epochs=epochs) for t in (1, 2)
-        ]
-        np.testing.assert_allclose(*(run(2).loss for run in runs), rtol=0, equal_nan=False)
-        one, two = rates(runs, 2)
-        print_row(name, f"{two / one:.2f}×")
+        losses = [train(threads=threads, max_epochs=2).loss for threads in (1, 2)]
+        np.testing.assert_allclose(*losses, rtol=0, equal_nan=False)
+        _, ratio = two_threads(lambda t, f=train, e=epochs: f(threads=t, max_epochs=e))
+        print_row(name, f"{ratio:.2f}×")
 
 
 def megabytes(field):
@@ -66,6 +65,7 @@ def tiny_networks(count=100_000):
     X, y = sl.random_dataset(2, 32 * count)
     X, y = X.reshape(count, 32, 2), y.reshape(count, 32)
     print_header(f"epochs of {count:,} networks of (2, 32, 8)", "seconds", "outside native code")
+    sl.train(X, y, 8, max_epochs=0, **OPTIONS)  # a virtual machine's first touch of a page is slow
     for epochs in 10, 100:
         native.clear()
         start = time.perf_counter()

@@ -9,7 +9,7 @@ import shatterlab as sl
 from timing import print_header, print_row, processor, rates
 
 SIZES = [(200, 200), (500, 500), (1000, 1000), (2000, 2000), (5000, 5000), (20_000, 20_000)]
-SIZES += [(5000, 64), (5000, 200)]
+SIZES += [(5000, 64), (5000, 200), (20_000, 1000)]
 
 
 def gain(d, n, width, device):

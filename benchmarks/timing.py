@@ -6,6 +6,7 @@ import platform
 import re
 import time
 from pathlib import Path
+from statistics import median
 
 
 def use_cores(count):
@@ -26,6 +27,15 @@ def seconds(function, repeats=3):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def two_threads(run, rounds=15):
+    """The median seconds of run(1), and its median ratio to the run(2) that follows it.
+
+    A shared machine's speed drifts, so two best times may come from different spells.
+    """
+    pairs = [[seconds(functools.partial(run, t), 1) for t in (1, 2)] for _ in range(rounds)]
+    return median(one for one, _ in pairs), median(one / two for one, two in pairs)
 
 
 def rates(runs, duration, rounds=4):

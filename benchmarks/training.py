@@ -74,20 +74,23 @@ def measure(case, device, all_peers, duration):
     return best
 
 
-def run_suite(name, device, most, duration):
+def run_suite(name, device, find_peak, duration):
     results = []
     for case in SUITES[name]:
+        before = find_peak()  # around each row, since a shared machine's speed drifts
         speeds = measure(case, device, name in ("targets", "gpu", "ragged"), duration)
+        most = max(before, find_peak())
         dense = speeds.pop("dense", None)
         if not results:
             print(f"\n{name}\n")
             sizes = "d", "n", "width", "networks", "batch"
-            print_header(*sizes, *speeds, "over JAX", "over the best peer", "dense share of peak")
+            print_header(*sizes, *speeds, "over JAX", "over the best peer", "peak", "dense share")
         ours, jax, *others = speeds.values()
         sizes = [*case[:4], case[4] or "full"] if dense else ["ragged"] * 5
         share = f"{dense * 2 * (case[0] + 1) / most:.0%}" if dense else ""
         ratios = [f"{ours / peer:.1f}×" for peer in (jax, max([jax, *others]))]
-        print_row(*sizes, *(f"{value / 1e9:.3g}" for value in speeds.values()), *ratios, share)
+        figures = [f"{value / 1e9:.3g}" for value in speeds.values()]
+        print_row(*sizes, *figures, *ratios, f"{most / 1e9:.0f}", share)
         results.append((sizes, speeds))
     return results
 
@@ -132,14 +135,14 @@ def main():
 
     where = trainers.Workload(1, 2, 1, 1, None, args.device).train(0).device
     if args.device == "cpu":
-        most = peak.of_core(where.removeprefix("cpu (").removesuffix(")"))
+        find_peak = functools.partial(peak.of_core, where.removeprefix("cpu (").removesuffix(")"))
         where = f"one core of {processor()}, {where}"
     else:
-        most = peak.of_gpu()
+        find_peak = peak.of_gpu
     print(f"{where}; JAX {trainers.jax.__version__}, torch {trainers.torch.__version__}")
-    print(f"Billions of point-unit pairs a second. Peak: {most / 1e9:.1f} billion multiply-adds.")
+    print("Billions of point-unit pairs a second; the peak is in billions of multiply-adds.")
     for index, name in enumerate(args.suites or DEFAULTS[args.device]):
-        results = run_suite(name, args.device, most, args.seconds)
+        results = run_suite(name, args.device, find_peak, args.seconds)
         if index == 0:
             draw(results, where, args.chart)
 
