@@ -119,7 +119,7 @@ def test_a_network_in_parts_against_torch(hardware, d, tile_skipping):
 
 def test_the_default_follows_the_shape():
     options = {"batch_size": None, "max_epochs": 3, "device": "cpu"}
-    for d, chosen in (2, True), (10, False):
+    for d, chosen in (2, True), (4, False), (10, False):
         X, y = sl.random_dataset(d, 2000)
         auto, same, other = (
             sl.train(X, y, 300, tile_skipping=flag, **options).networks[0]
