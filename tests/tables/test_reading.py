@@ -54,6 +54,12 @@ def test_a_file_as_people_save_it(read, form):
     assert_clean(read(SAVED[form]))
 
 
+def test_an_accent_typed_two_ways_is_one_class(read):
+    content = "size,kind\n1,b\u00e9nin\n2,be\u0301nin\n3,malin\n"
+    assert read(content).y.tolist() == ["bénin", "bénin", "malin"]
+    assert read(content, positive="be\u0301nin").y.tolist() == [1, 1, 0]
+
+
 def test_parquet_and_npz(tmp_path):
     FRAME.astype({"kind": "category"}).set_axis([7, 2, 9]).to_parquet(tmp_path / "a.parquet")
     assert_clean(sl.read_table(tmp_path / "a.parquet", "kind"))

@@ -1,5 +1,7 @@
 """The label column as two classes."""
 
+import unicodedata
+
 import numpy as np
 
 from shatterlab._arrays import Array
@@ -12,7 +14,8 @@ MAYBE_CLASSES = ("none", "-", "null")
 
 
 def read_classes(cells: Cells, place: int, positive: str | None) -> Array:
-    text = as_text(cells.frame[place])
+    # An accent can be typed as one character or two, and the class is the same.
+    text = as_text(cells.frame[place]).str.normalize("NFC")
     lower = text.str.lower()
     missing = lower.isin(MISSING) & ~(lower.isin(MAYBE_CLASSES) & (text.nunique() <= 2))
     for row in text.index[missing][:1]:
@@ -32,6 +35,7 @@ def read_classes(cells: Cells, place: int, positive: str | None) -> Array:
         for i in order[:SHOWN_CLASSES]
     ) + ", …" * (len(values) > SHOWN_CLASSES)
     if positive is not None:
+        positive = unicodedata.normalize("NFC", positive)
         chosen = y[(text == positive).to_numpy(bool) | (y.astype(str) == positive)]
         if len(chosen) == 0:
             raise ValueError(f"--positive is {positive!r}, but {cells.column(place)} has {listed}")
