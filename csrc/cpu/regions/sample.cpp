@@ -74,11 +74,11 @@ class Sampler {
     log_counts[0] = 0;
     for (int k = 0; k < deepest; ++k) {
       // Past this many trials, the next depth is plainly a small share of the count.
-      const double most_trials =
-          static_cast<double>(size) * std::clamp(4.0 * width / (k + 1), 16.0, 2000.0);
+      const auto most_trials = static_cast<int64_t>(
+          std::ceil(static_cast<double>(size) * std::clamp(4.0 * width / (k + 1), 16.0, 2000.0)));
       std::vector<Particle> children;
       std::vector<double> sums;
-      double trials = 0;
+      int64_t trials = 0;
       for (; trials < most_trials; ++trials) {
         if (pulse.cancelled()) return;
         const Particle& parent =
@@ -91,7 +91,8 @@ class Sampler {
         sums.push_back((sums.empty() ? 0 : sums.back()) + 1.0 / planes_containing(children.back()));
       }
       if (children.empty()) return;
-      log_counts[k + 1] = log_counts[k] + std::log((width - k) * sums.back() / trials);
+      log_counts[k + 1] =
+          log_counts[k] + std::log((width - k) * sums.back() / static_cast<double>(trials));
       parents = std::move(children);
       totals = std::move(sums);
       pulse.report((k + 1.0) / deepest);
