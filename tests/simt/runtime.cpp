@@ -22,6 +22,12 @@ namespace {
 constexpr int kMultiprocessors = 2;
 constexpr size_t kMemory = size_t{4} << 30;
 constexpr size_t kSharedWithoutOptIn = size_t{48} * 1024;
+// A word of fewer bits is taken for integers. ASan maps nearly every address of under 45.
+#ifdef __SANITIZE_ADDRESS__
+constexpr int kPointerBits = 45;
+#else
+constexpr int kPointerBits = 32;
+#endif
 
 thread_local std::string last_error;
 std::mutex tables;
@@ -147,7 +153,7 @@ cudaError_t require_no_host_pointer(std::span<const std::byte> argument) {
     char* word = nullptr;
     std::memcpy(static_cast<void*>(&word), &argument[at], sizeof word);
     const auto address = reinterpret_cast<uintptr_t>(word);
-    if (address >> 32 == 0 || on_device(word, 0)) continue;
+    if (address >> kPointerBits == 0 || on_device(word, 0)) continue;
     if (msync(word - address % getpagesize(), 1, MS_ASYNC) == 0) return reject("host pointer");
   }
   return cudaSuccess;
