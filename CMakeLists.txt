@@ -36,8 +36,9 @@ if(SHATTERLAB_STRICT)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
 if(SHATTERLAB_SANITIZE)
-  add_compile_options(
-    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SHATTERLAB_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  # Instrumented kernels take minutes to compile at -O3.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SHATTERLAB_SANITIZE};-O1;-g1>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${SHATTERLAB_SANITIZE})
 endif()
 

@@ -15,7 +15,8 @@ nox.options.reuse_existing_virtualenvs = True
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 TORCH = "torch==2.13.0"  # installed first, so that no looser requirement picks another
-LINTERS = ["ruff==0.17.*", "mypy==2.5.*", "clang-format==23.*", "clang-tidy==23.*", "import-linter"]
+LINTERS = ["ruff==0.17.*", "mypy==2.5.*", "clang-format==23.*", "clang-tidy==23.*"]
+LINTERS += ["import-linter==2.18.*"]
 NO_CUDA = "-Ccmake.define.SHATTERLAB_CUDA=OFF"
 
 
@@ -96,13 +97,14 @@ def sanitizers(session):
 
 @nox.session
 def packages(session):
-    """The main job from a wheel, an sdist and a git URL, each installed outside the checkout."""
+    """The main job from the sdist's wheel and from a git URL, installed outside the checkout."""
     root, scratch = Path.cwd(), Path(session.create_tmp()).resolve()
     shutil.rmtree(scratch)
     session.install("build")
     session.run("python", "-m", "build", NO_CUDA, "--outdir", scratch, silent=True)
     session.chdir(scratch)
-    for source in *scratch.glob("*.whl"), *scratch.glob("*.tar.gz"), f"git+{root.as_uri()}":
+    (wheel,) = scratch.glob("*.whl")  # made from the unpacked sdist, as pip would
+    for source in wheel, f"git+{root.as_uri()}":
         session.run("pip", "uninstall", "--yes", "shatterlab", silent=True)
         session.install(str(source), NO_CUDA)
         session.run("shatterlab", "doctor", silent=True)
