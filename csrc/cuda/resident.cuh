@@ -36,15 +36,17 @@ struct alignas(16) WarpMemory {
 class TileFetcher {
  public:
   SL_DEVICE TileFetcher(const Job& job, const Progress& progress)
-      : shuffle_(job.n), epoch_(progress.epoch), cursor_(progress.cursor), batch_end_(cursor_) {
-    shuffle_.start_epoch(job.seed, epoch_);
+      : shuffle_(job.n), cursor_(progress.cursor), batch_end_(cursor_) {
+    shuffle_.start_epoch(job.seed, progress.epoch);
   }
 
   // Starts the copy, and returns this lane's label. Lanes past the batch's end repeat a point.
-  SL_DEVICE uint8_t fetch(const Job& job, const Problem& problem, float (*x)[kTile]) {
+  // `epoch` is that of the tile before: a counter of its own here would spill registers.
+  SL_DEVICE uint8_t fetch(const Job& job, const Problem& problem, int64_t epoch,
+                          float (*x)[kTile]) {
     if (cursor_ == job.n) {
       cursor_ = batch_end_ = 0;
-      if (is_shuffled(job)) shuffle_.start_epoch(job.seed, ++epoch_);
+      if (is_shuffled(job)) shuffle_.start_epoch(job.seed, epoch + 1);
     }
     if (cursor_ == batch_end_) batch_end_ += lesser(job.batch, job.n - cursor_);
     const int count = lesser(batch_end_ - cursor_, int{kTile});
@@ -63,7 +65,6 @@ class TileFetcher {
 
  private:
   Shuffle shuffle_;
-  int64_t epoch_;
   int cursor_;
   int batch_end_;
 };
@@ -210,7 +211,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   units.load(problem, trajectory);
   TileFetcher fetcher(job, progress);
   int slot = 0;
-  uint8_t next_label = fetcher.fetch(job, problem, block.x[slot]);
+  uint8_t next_label = fetcher.fetch(job, problem, progress.epoch, block.x[slot]);
   __pipeline_wait_prior(0);
   __syncthreads();  // the first tile has arrived
 
@@ -223,7 +224,7 @@ __global__ void __launch_bounds__(kMaxThreads)
       const float* x = block.x[slot][0];
       const float sign = lane < left ? label_sign(next_label) : 0;
       const int next_slot = slot + 1 < kRing ? slot + 1 : 0;
-      next_label = fetcher.fetch(job, problem, block.x[next_slot]);
+      next_label = fetcher.fetch(job, problem, progress.epoch, block.x[next_slot]);
 
       uint32_t masks[U] = {};
       const auto weight = [&](int u, int j) { return units.w[u][j]; };
