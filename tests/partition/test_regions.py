@@ -1,5 +1,6 @@
 """Exact counts on every back end, against published numbers and two separate oracles."""
 
+import functools
 import itertools
 import json
 import math
@@ -132,6 +133,12 @@ def test_degenerate_arrangements(device, d, data):
     assert sl.count_regions(split(rows), box=(low, high), device=device) == expected
 
 
+@functools.cache  # every back end asks the same questions, and the oracle takes seconds
+def cube_count(rows, low):
+    d = len(rows[0]) - 1
+    return count_by_splitting(rows, [low] * d, [1] * d)
+
+
 @pytest.mark.parametrize(("d", "width"), [(2, 70), (3, 22), (4, 13), (6, 8)])
 @pytest.mark.parametrize("kind", ["generic", "central", "half central"])
 def test_float_planes_in_a_box(device, d, width, kind):
@@ -140,7 +147,7 @@ def test_float_planes_in_a_box(device, d, width, kind):
         rows[:, -1] / 3 - rows[:, :-1].sum(axis=1) / 2
     )
     for low in 0, -0.5:
-        expected = count_by_splitting(rows.tolist(), [low] * d, [1] * d)
+        expected = cube_count(tuple(map(tuple, rows.tolist())), low)
         assert sl.count_regions(split(rows), box=(low, 1), device=device) == expected
 
 
