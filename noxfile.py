@@ -30,6 +30,7 @@ def tests(session):
     """The test suite, on every instruction set, the CUDA emulator, and a GPU if there is one."""
     # In CI, nvcc must be there, and a warning or a register spill fails the build.
     strict = ["-Ccmake.define.SHATTERLAB_STRICT=ON", "-Ccmake.define.SHATTERLAB_CUDA=ON"]
+    strict += ["-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=80-real;90"]
     install_for_tests(session, *(strict if os.environ.get("CI") else []))
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
@@ -101,14 +102,16 @@ def packages(session):
     root, scratch = Path.cwd(), Path(session.create_tmp()).resolve()
     shutil.rmtree(scratch)
     session.install("build")
-    session.run("python", "-m", "build", NO_CUDA, "--outdir", scratch, silent=True)
+    # Packaging is under test here, so nothing is optimised. `tests` compiles for the newer cards.
+    quick = "-Ccmake.build-type=None", "-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=75-real"
+    session.run("python", "-m", "build", *quick, "--outdir", scratch, silent=True)
     session.chdir(scratch)
     (wheel,) = scratch.glob("*.whl")  # made from the unpacked sdist, as pip would
     for source in wheel, f"git+{root.as_uri()}":
         session.run("pip", "uninstall", "--yes", "shatterlab", silent=True)
-        session.install(str(source), NO_CUDA)
+        session.install(str(source), *quick, NO_CUDA)
         session.run("shatterlab", "doctor", silent=True)
-        job = ["verify", "-d", "2", "-n", "100", "--width", "100", "--json"]
+        job = ["verify", "-d", "2", "-n", "100", "--width", "100", "--repeats", "2", "--json"]
         (row,) = json.loads(session.run("shatterlab", *job, silent=True, stderr=None))
         if not 0.6 < row["measured"] < 0.9:
             session.error(f"{source} measured {row['measured']}")
