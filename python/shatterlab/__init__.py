@@ -12,6 +12,8 @@ from shatterlab.experiments import (
     compare_labels,
     find_width,
     hold_out,
+    load_sweep,
+    sweep,
     verify,
 )
 from shatterlab.network import Network
@@ -58,12 +60,14 @@ __all__ = [
     "find_width",
     "hold_out",
     "layer_collisions",
+    "load_sweep",
     "pattern_collisions",
     "plots",
     "random_dataset",
     "read_table",
     "required_width",
     "sample_patterns",
+    "sweep",
     "theory",
     "train",
     "verify",

@@ -36,12 +36,17 @@ def wants_cpu(device: object) -> bool:
     return str(device) == "cpu"
 
 
-def choose_device(device: Any, threads: Any = None, points_gpu: int | None = None) -> Device:
-    """`points_gpu` is the GPU that holds the points, if one does."""
-    count = all_cores() if threads is None else integer(1, MAX_THREADS)(threads, "threads")
+def check_device(device: Any) -> re.Match[str]:
     match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", str(device))
     if match is None:
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', but it is {device!r}")
+    return match
+
+
+def choose_device(device: Any, threads: Any = None, points_gpu: int | None = None) -> Device:
+    """`points_gpu` is the GPU that holds the points, if one does."""
+    count = all_cores() if threads is None else integer(1, MAX_THREADS)(threads, "threads")
+    match = check_device(device)
     if wants_cpu(device) or (match[0] == "auto" and points_gpu is None and why_no_cuda()):
         cpu = _core.Cpu(count)
         return Device(cpu, cpu.name, count)

@@ -1,6 +1,7 @@
-"""Stored formats: safetensors with a kind and a version, written whole or not at all."""
+"""Stored formats: each has a kind and a version, and is written whole or not at all."""
 
 import json
+import math
 import os
 import secrets
 from collections.abc import Iterator
@@ -16,8 +17,16 @@ from shatterlab._arrays import Array
 
 PathLike = str | os.PathLike[str]
 
-VERSIONS = {"network": 1, "result": 1}
-READERS = {"network": "Network.load", "result": "TrainResult.load"}
+VERSIONS = {"network": 1, "result": 1, "sweep": 1, "checkpoint": 1, "fit": 1, "calibration": 1}
+READERS = {
+    "network": "Network.load",
+    "result": "TrainResult.load",
+    "sweep": "load_sweep",
+    "fit": "PaperFit.load",
+    "calibration": "Calibration.load",
+}
+MAX_JSON_BYTES = 10**7
+DRAFTS = ".*.part"
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
@@ -35,14 +44,18 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_arrays(path: PathLike, kind: str, arrays: dict[str, Array], facts: Any) -> None:
-    metadata = {
+def stamp(kind: str, facts: Any) -> dict[str, str]:
+    """A file's metadata."""
+    return {
         "format": f"shatterlab.{kind}",
         "version": str(VERSIONS[kind]),
         "facts": json.dumps(facts, default=_as_json),
     }
+
+
+def write_arrays(path: PathLike, kind: str, arrays: dict[str, Array], facts: Any) -> None:
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, metadata))
+    write_atomically(path, safetensors.numpy.save(contiguous, stamp(kind, facts)))
 
 
 @contextmanager
@@ -51,7 +64,7 @@ def read_arrays(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Array], A
     Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            _require_format(path, kind, file.metadata() or {})
+            require_format(path, kind, file.metadata() or {})
             facts = file.metadata().get("facts", "")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, TypeError) as error:  # NumPy lacks some of its types
@@ -62,12 +75,44 @@ def read_arrays(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Array], A
         raise ValueError(f"{path} is a damaged shatterlab {kind}: {error!r}") from error
 
 
-def _require_format(path: PathLike, kind: str, metadata: dict[str, str]) -> None:
+def write_facts(path: PathLike, kind: str, facts: dict[str, Any]) -> None:
+    """As JSON, for what is small enough to read and to diff."""
+    content = {"format": f"shatterlab.{kind}", "version": VERSIONS[kind], **without_nan(facts)}
+    write_atomically(path, (json.dumps(content, indent=2, default=_as_json) + "\n").encode())
+
+
+@contextmanager
+def read_facts(path: PathLike, *kinds: str) -> Iterator[dict[str, Any]]:
+    """Yields what `write_facts` wrote. An error in using it is reported as a damaged file."""
+    if Path(path).stat().st_size > MAX_JSON_BYTES:
+        raise ValueError(f"{path} is far too large to be a shatterlab {kinds[0]}")
+    try:
+        facts = dict(json.loads(Path(path).read_bytes()))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path} is truncated, or is not a JSON object ({error})") from error
+    metadata = {name: str(facts.get(name)) for name in ("format", "version")}
+    kind = next((each for each in kinds if metadata["format"] == f"shatterlab.{each}"), kinds[0])
+    require_format(path, kind, metadata)
+    try:
+        yield facts
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{path} is a damaged shatterlab {kind}: {error!r}") from error
+
+
+def without_nan(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def require_format(path: PathLike, kind: str, metadata: dict[str, str]) -> None:
     owner, _, found = metadata.get("format", "").partition(".")
     if owner != "shatterlab":
-        raise ValueError(
-            f"{path} was not saved by shatterlab; for a torch model, use Network.from_torch"
-        )
+        hint = "; for a torch model, use Network.from_torch" if kind == "network" else ""
+        raise ValueError(f"{path} was not saved by shatterlab{hint}")
     if found != kind:
         hint = f"; open it with {READERS[found]}" if found in READERS else ""
         raise ValueError(f"{path} holds a shatterlab {found}, not a {kind}{hint}")

@@ -19,8 +19,13 @@ def check_progress(progress: ProgressOption) -> None:
 
 
 @contextmanager
-def reporting(progress: ProgressOption, what: str, total: int) -> Iterator[Report | None]:
-    """Yields the function that takes how many of `total` are done, or None if nobody listens."""
+def reporting(
+    progress: ProgressOption, what: str, total: int, outlook: Callable[[], str] = str
+) -> Iterator[Report | None]:
+    """Yields the function that takes how many of `total` are done, or None if nobody listens.
+
+    `outlook` gives a few words to show after the count, such as the time left.
+    """
     check_progress(progress)
     terminal = sys.stderr is not None and sys.stderr.isatty()
     if callable(progress):
@@ -36,7 +41,7 @@ def reporting(progress: ProgressOption, what: str, total: int) -> Iterator[Repor
         yield None
     else:
         with ExitStack() as cleanup:
-            yield _bar(what, total, cleanup) if terminal else _lines(what, total)
+            yield _bar(what, total, outlook, cleanup) if terminal else _lines(what, total, outlook)
 
 
 def offset(report: Report | None, start: float, scale: float = 1) -> Report | None:
@@ -44,7 +49,19 @@ def offset(report: Report | None, start: float, scale: float = 1) -> Report | No
     return None if report is None else lambda done: report(start + scale * done)
 
 
-def _lines(what: str, total: int) -> Report:
+def describe_seconds(seconds: float) -> str:
+    """A duration, as roughly as a guess deserves.
+
+    >>> describe_seconds(42), describe_seconds(4000), describe_seconds(1e6)
+    ('42 s', '67 min', '12 days')
+    """
+    for unit, size in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _lines(what: str, total: int, outlook: Callable[[], str]) -> Report:
     started = last = time.monotonic()
 
     def report(done: float) -> None:
@@ -52,12 +69,14 @@ def _lines(what: str, total: int) -> Report:
         if time.monotonic() - last >= LINE_SECONDS:
             last = time.monotonic()
             elapsed = timedelta(seconds=round(last - started))
-            print(f"{what}: {done:,.1f} of {total:,} after {elapsed}", file=sys.stderr, flush=True)
+            count = f"{done:,.1f}".removesuffix(".0")
+            parts = f"{what}: {count} of {total:,} after {elapsed}", outlook()
+            print(*filter(None, parts), sep=", ", file=sys.stderr, flush=True)
 
     return report
 
 
-def _bar(what: str, total: int, cleanup: ExitStack) -> Report:
+def _bar(what: str, total: int, outlook: Callable[[], str], cleanup: ExitStack) -> Report:
     from rich import progress as rich
     from rich.console import Console
 
@@ -67,18 +86,19 @@ def _bar(what: str, total: int, cleanup: ExitStack) -> Report:
         rich.BarColumn(),
         rich.MofNCompleteColumn(),
         rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.description}"),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task(what, total=total)
+    task = bar.add_task("", total=total)
     started = time.monotonic()
 
     def report(done: float) -> None:
         if time.monotonic() - started >= QUIET_SECONDS:
             if not bar.live.is_started:
                 cleanup.enter_context(bar)
-            bar.update(task, completed=done, refresh=True)
+            bar.update(task, completed=done, description=outlook(), refresh=True)
 
     return report

@@ -5,13 +5,19 @@ from typing import Annotated
 
 import typer
 
-D = Annotated[str, typer.Option("-d", metavar="LIST", help="Input dimensions, such as 2 or 2,3,5.")]
+MAX_RANGE = 100_000
+
+D = Annotated[
+    str, typer.Option("-d", metavar="LIST", help="Input dimensions, such as 2,3,5 or 2..10.")
+]
 N = Annotated[str, typer.Option("-n", metavar="LIST", help="Numbers of points.")]
 Width = Annotated[str, typer.Option(metavar="LIST", help="Numbers of hidden units.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Seed = Annotated[int, typer.Option(help="For data, starting weights and shuffling.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="all cores")]
+Distribution = Annotated[str, typer.Option(help="uniform, gaussian, spherical or clustered.")]
+PositiveFraction = Annotated[float, typer.Option(help="The share of labels that are 1.")]
 
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a PNG, SVG or PDF picture.")]
 
@@ -22,9 +28,14 @@ def integers(text: str, option: str) -> list[int]:
         if len(items) > 1 and len(item) == 3 and item.startswith("0"):
             raise ValueError(f"in {option} {text}, commas part numbers; write 1000, not 1,000")
     try:
-        return [int(item) for item in items]
+        ends = [[int(end) for end in item.split("..", 1)] for item in items]
     except ValueError:
-        raise ValueError(f"{option} takes integers such as 100,200, not {text!r}") from None
+        raise ValueError(
+            f"{option} takes integers such as 100,200 or 2..10, not {text!r}"
+        ) from None
+    if not all(0 <= each[-1] - each[0] < MAX_RANGE for each in ends):
+        raise ValueError(f"in {option} {text}, a range must rise, by less than {MAX_RANGE:,}")
+    return [value for each in ends for value in range(each[0], each[-1] + 1)]
 
 
 def integer_or_none(text: str, option: str, word: str) -> int | None:

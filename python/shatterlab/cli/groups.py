@@ -18,6 +18,10 @@ def _training(help: str, **more: Any) -> Any:
     return typer.Option(help=help, rich_help_panel="Training", **more)
 
 
+def _running(help: str, **more: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Running", **more)
+
+
 def _reading(help: str, **more: Any) -> Any:
     return typer.Option(help=help, rich_help_panel="Reading a table", show_default=False, **more)
 
@@ -69,6 +73,26 @@ class Reading:
     def read(self, path: Path) -> Table:
         options: dict[str, Any] = vars(self) | {"ignore": self.ignore or ()}
         return read_table(path, **options)
+
+
+@dataclass(frozen=True)
+class Running:
+    scheduler: Annotated[
+        str | None, _running("A Dask scheduler, to run on its workers.", metavar="ADDRESS")
+    ] = None
+    time_limit: Annotated[
+        float | None, _running("Stop after this long, cheapest runs first.", metavar="SECONDS")
+    ] = None
+    checkpoint_every: Annotated[
+        float, _running("How often a long run is saved.", metavar="SECONDS")
+    ] = 30
+    device: arg.Device = "auto"
+    threads: arg.Threads = None
+
+    def options(self) -> dict[str, Any]:
+        options = vars(self) | {"progress": True}
+        options["executor"] = options.pop("scheduler")
+        return options
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from shatterlab._files import without_nan
 from shatterlab.training import ScaleWarning
 
 P = ParamSpec("P")
@@ -63,7 +64,7 @@ def note(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_without_nan(value), indent=2))
+    print(json.dumps(without_nan(value), indent=2))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -94,12 +95,3 @@ def _plain(value: Any) -> str:
 
 def number(value: float | None, spec: str = ".3f") -> str:
     return "-" if value is None or math.isnan(value) else format(value, spec)
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

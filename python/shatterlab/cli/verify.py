@@ -35,10 +35,8 @@ def verify(
     regions: Annotated[
         bool, typer.Option("--regions", help="Also count regions in the unit cube.")
     ] = False,
-    distribution: Annotated[
-        str, typer.Option(help="uniform, gaussian, spherical or clustered.")
-    ] = "uniform",
-    positive_fraction: Annotated[float, typer.Option(help="The share of labels that are 1.")] = 0.5,
+    distribution: arg.Distribution = "uniform",
+    positive_fraction: arg.PositiveFraction = 0.5,
     training: Training,
     plot: arg.Plot = None,
     device: arg.Device = "auto",
@@ -67,20 +65,28 @@ def verify(
         threads=threads,
         progress=True,
     )
-    rows = table.to_dict("records")
     if json:
-        print_json(rows)
+        print_json(table.to_dict("records"))
     else:
-        print_table(HEADERS + REGION_HEADERS * regions, map(_cells, rows))
-    runs, diverged = len(table) * repeats, table["diverged"].sum()
-    note(f"Trained {runs} network(s) on {table.attrs['device']}.")
+        print_measurements(table)
+    note(f"Trained {len(table) * repeats} network(s) on {table.attrs['device']}.")
+    warn_of_unconverged(table)
+    if plot is not None:
+        with picture(plot, size=(5, 5)) as (ax,):
+            plots.estimates(table, ax)
+
+
+def print_measurements(table: Any) -> None:
+    headers = HEADERS + REGION_HEADERS * ("regions" in table)
+    print_table(headers, map(_cells, table.to_dict("records")))
+
+
+def warn_of_unconverged(table: Any) -> None:
+    diverged = table["diverged"].sum()
     if cut_short := table["unconverged"].sum() - diverged:
         note(f"warning: {cut_short} reached --max-epochs before converging")
     if diverged:
         note(f"warning: {diverged} diverged; try a lower --lr")
-    if plot is not None:
-        with picture(plot, size=(5, 5)) as (ax,):
-            plots.estimates(table, ax)
 
 
 def _cells(row: Any) -> list[object]:

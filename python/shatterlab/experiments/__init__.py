@@ -1,7 +1,17 @@
 """Experiments that set the theory beside trained networks."""
 
 from shatterlab.experiments.comparison import Comparison, compare_labels, hold_out
+from shatterlab.experiments.sweeps import load_sweep, sweep
 from shatterlab.experiments.verification import verify
 from shatterlab.experiments.width_search import WidthSearch, find_width
 
-__all__ = ["Comparison", "WidthSearch", "compare_labels", "find_width", "hold_out", "verify"]
+__all__ = [
+    "Comparison",
+    "WidthSearch",
+    "compare_labels",
+    "find_width",
+    "hold_out",
+    "load_sweep",
+    "sweep",
+    "verify",
+]

@@ -3,16 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 from shatterlab._arrays import Integers
 from shatterlab._seeds import derive
 from shatterlab.partition import collisions, estimate_regions
-from shatterlab.training import train
+from shatterlab.training import TrainResult, train
 from shatterlab.training.data import random_datasets
 
 if TYPE_CHECKING:
     import pandas as pd
 
+CALL_OPTIONS = ("device", "threads", "progress")
+TRIPLE = ["d", "n", "width"]
 COLLISION_MEASURES = (
     "occupied",
     "singleton_fraction",
@@ -42,9 +45,17 @@ def run_experiments(
     datasets = random_datasets(d, n, seeds, distribution, positive_fraction)
     X, y = map(list, zip(*datasets, strict=True))
     result = train(X, y, width, seed=seeds, **options)
+    call = {name: value for name, value in options.items() if name in CALL_OPTIONS}
+    if callable(call.get("progress")):
+        call["progress"] = False  # it counts networks trained, and has heard the last of them
+    return describe_runs(result, X, y, call, regions)
+
+
+def describe_runs(
+    result: TrainResult, X: list[Any], y: list[Any], call: dict[str, Any], regions: bool = False
+) -> "pd.DataFrame":
+    """The result's table, with what each network's planes do to its points."""
     runs = result.to_frame()
-    runs.insert(3, "repeat", repeat)
-    runs["distribution"], runs["positive_fraction"] = distribution, positive_fraction
     runs["device"] = result.device
     runs[list(COLLISION_MEASURES)] = np.nan
     if regions:
@@ -54,9 +65,6 @@ def run_experiments(
     if not sound:
         return runs
     networks = [result.networks[i] for i in sound]
-    call = {name: options[name] for name in ("device", "threads", "progress") if name in options}
-    if callable(call.get("progress")):
-        call["progress"] = False  # it counts networks trained, and has heard the last of them
     found = collisions(networks, [X[i] for i in sound], [y[i] for i in sound], **call)
     for name in COLLISION_MEASURES:
         runs.loc[sound, name] = getattr(found, name)
@@ -65,6 +73,24 @@ def run_experiments(
         runs.loc[sound, "regions"] = as_floats([count.value for count in counts])
         runs.loc[sound, "regions_exact"] = [count.method == "exact" for count in counts]
     return runs
+
+
+def summarize(runs: "pd.DataFrame", by: Any = TRIPLE) -> "pd.DataFrame":
+    """A row for each group of runs, with the measured columns of `verify`."""
+    status = runs["status"]
+    runs = runs.assign(unconverged=status != "converged", diverged=status == "diverged")
+    groups = runs.groupby(by)
+    mean, repeats = groups["accuracy"].mean(), groups.size()
+    margin = special.stdtrit(repeats - 1, 0.975) * groups["accuracy"].sem()
+    table = mean.to_frame("measured").assign(
+        measured_low=mean - margin, measured_high=mean + margin, repeats=repeats
+    )
+    table = table.join(groups[["unconverged", "diverged"]].sum())
+    return table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+
+
+def run_bytes(d: Any, n: Any, width: Any) -> Any:
+    return (d + 2.0) * (24.0 * n + 12.0 * width) + 2000
 
 
 def as_floats(counts: list[int]) -> list[float]:

@@ -3,21 +3,24 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
 from shatterlab import theory
 from shatterlab._arrays import batch_length
 from shatterlab._device import require_memory
 from shatterlab._options import each, integer
 from shatterlab._seeds import check_seed
-from shatterlab.experiments.runs import COLLISION_MEASURES, as_floats, run_experiments
+from shatterlab.experiments.runs import (
+    CALL_OPTIONS,
+    as_floats,
+    run_bytes,
+    run_experiments,
+    summarize,
+)
 from shatterlab.training.data import DATA_CHECKS
 from shatterlab.training.options import CHECKS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-CALL_OPTIONS = ("device", "threads", "progress")
 
 
 def verify(
@@ -66,24 +69,17 @@ def verify(
     }
     table = pd.DataFrame({name: columns[name] for name in ("d", "n", "width")})
     table["estimated"] = theory.estimate_accuracy(*table.to_numpy().T, method=method)
-    sizes = (columns["d"] + 2.0) * (24.0 * columns["n"] + 12.0 * columns["width"]) + 2000
+    sizes = run_bytes(columns["d"], columns["n"], columns["width"])
     require_memory(repeats * sizes.sum(), f"repeats = {repeats:,} of these d, n and width")
 
     each_run = {name: np.repeat(column, repeats) for name, column in columns.items()}
     runs = run_experiments(
         repeat=np.tile(np.arange(repeats), count), regions=regions, **each_run, **call
     )
-    runs["unconverged"] = runs["status"] != "converged"
-    runs["diverged"] = runs["status"] == "diverged"
-    groups = runs.groupby(np.repeat(np.arange(count), repeats))
-    margin = special.stdtrit(repeats - 1, 0.975) * groups["accuracy"].sem()
-    table["measured"] = groups["accuracy"].mean()
-    table["measured_low"] = table["measured"] - margin
-    table["measured_high"] = table["measured"] + margin
-    table["repeats"] = repeats
-    table = table.join(groups[["unconverged", "diverged"]].sum())
-    table = table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+    triple = np.repeat(np.arange(count), repeats)
+    table = table.join(summarize(runs, triple))
     if regions:
+        groups = runs.groupby(triple)
         table["regions"] = groups["regions"].mean()
         table["regions_exact"] = groups["regions_exact"].all()
         pairs = zip(table["d"], table["width"], strict=True)

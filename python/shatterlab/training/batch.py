@@ -58,6 +58,22 @@ class State:
     def copy(self) -> Self:
         return type(self)(*(array.copy() for array in vars(self).values()))
 
+    def split(self, jobs: Array) -> list[Self]:
+        """A copy for each network alone."""
+        spans = zip(jobs["state"].tolist(), parameter_counts(jobs).tolist(), strict=True)
+        places = ([slice(at, at + size)] * 3 + [[i]] for i, (at, size) in enumerate(spans))
+        parts = vars(self).values()
+        return [
+            type(self)(*(part[at].copy() for part, at in zip(parts, place, strict=True)))
+            for place in places
+        ]
+
+    @classmethod
+    def join(cls, states: list[Self]) -> Self:
+        # Left to itself, NumPy would pack the records, which the kernels read with their padding.
+        parts = zip(*(vars(state).values() for state in states), strict=True)
+        return cls(*(np.concatenate(part, dtype=part[0].dtype) for part in parts))
+
     def apply_stopping_rule(self, jobs: Array) -> None:
         """As the kernels do after an epoch, for the limits that hold from now on."""
         progress = self.progress

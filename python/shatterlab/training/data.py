@@ -45,7 +45,9 @@ def random_dataset(
     ((5, 2), 2)
     """
     given = {"d": d, "n": n, "distribution": distribution, "positive_fraction": positive_fraction}
-    columns = {name: np.array([check(given[name], name)]) for name, check in DATA_CHECKS.items()}
+    columns: dict[str, Any] = {
+        name: np.array([check(given[name], name)]) for name, check in DATA_CHECKS.items()
+    }
     return random_datasets(seeds=np.array([check_seed(seed, "seed")], np.uint64), **columns)[0]
 
 
@@ -55,8 +57,9 @@ def random_datasets(
     seeds: NDArray[np.uint64],
     distribution: Any = "uniform",
     positive_fraction: Any = 0.5,
+    threads: int | None = None,
 ) -> list[Dataset]:
-    """One `random_dataset` for each seed, drawn on all cores."""
+    """One `random_dataset` for each seed."""
     kinds = np.broadcast_to(distribution, len(seeds))
     size = np.dot(n.astype(float), np.where(kinds == "uniform", 4, 24) * d + 9)
     require_memory(float(size), f"data with n = {n.max():,} and d = {d.max():,}")
@@ -65,7 +68,7 @@ def random_datasets(
     sets["ones"] = np.floor(np.round(n * positive_fraction, 6))  # 0.29 × 100 is below 29
     sets["points"], sets["labels"] = offsets_of(n * d), offsets_of(n)
     points, labels = np.empty(np.dot(n, d), np.float32), np.empty(n.sum(), np.uint8)
-    _core.draw_datasets(sets, points, labels, all_cores())
+    _core.draw_datasets(sets, points, labels, threads or all_cores())
     wide = labels.astype(np.int64)  # 2 * y - 1 would wrap around in bytes
     datasets = [
         (points[at : at + rows * columns].reshape(rows, columns), wide[first : first + rows])

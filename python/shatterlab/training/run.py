@@ -1,25 +1,14 @@
 """`train`."""
 
-from dataclasses import replace
+import inspect
 from typing import Any
 
-import numpy as np
-
-from shatterlab._arrays import Array, Integers
-from shatterlab._device import Device, choose_device, wants_cpu
-from shatterlab._labels import Labels
-from shatterlab._points import Points
-from shatterlab._progress import ProgressOption, reporting
-from shatterlab.training.batch import STATUSES, State, plan_jobs, require_room
-from shatterlab.training.examples import Examples
-from shatterlab.training.held_out import lay_out_test
-from shatterlab.training.options import resolve
-from shatterlab.training.parameters import Networks
-from shatterlab.training.recording import Recording, check_epochs
+from shatterlab._progress import ProgressOption
+from shatterlab.training.options import CHECKS
 from shatterlab.training.result import TrainResult
 from shatterlab.training.resuming import inheriting_options, require_same_data, require_same_run
-from shatterlab.training.scaling import Scaling, warn_if_badly_scaled
-from shatterlab.training.starts import fill_starts
+from shatterlab.training.scaling import warn_if_badly_scaled
+from shatterlab.training.trainer import Trainer
 
 
 @inheriting_options
@@ -88,8 +77,6 @@ def train(
     >>> result.accuracy.tolist()
     [1.0, 1.0]
     """
-    points = Points.read(X, host=wants_cpu(device))
-    labels = Labels.read(y, points.n).with_both_classes()
     given = {
         "width": width,
         "seed": seed,
@@ -105,82 +92,25 @@ def train(
         "standardize": standardize,
         "tile_skipping": tile_skipping,
     }
-    options = resolve(given, {"X": len(points), "y": len(labels)})
-    target = choose_device(device, threads, points.gpu)
-    epochs = check_epochs(record_at)
-    jobs = plan_jobs(points, options, target)
-    require_room(jobs, points, len(epochs), target)
-    raw = Examples.lay_out(jobs, points, labels)
-    test = None if test_data is None else lay_out_test(test_data, jobs, labels, points.gpu)
-
-    scaled, scaling, seen = options["standardize"], Scaling({}), raw
-    if scaled.any():
-        scaling, standard = Scaling.standardize(points)
-        seen = raw.replaced(scaled, Examples.lay_out(jobs, standard, labels))
-    elif resume is None:
-        warn_if_badly_scaled(points)
-
-    if resume is None:
-        state = State.blank(jobs)
-        fill_starts(jobs, options, scaling, state.params, target.threads)
-    else:
-        require_same_run(resume, jobs, options)
-        require_same_data(resume, raw.score(resume.networks.params, target)["loss"])
-        state = resume._state.copy()
-    state.apply_stopping_rule(jobs)
-
-    recording = _run(seen, state, epochs, target, progress)
-    params = scaling.fold(state.params, jobs, scaled)
-    recording = replace(recording, params=scaling.fold(recording.params, jobs, scaled))
-    if resume is not None:
-        recording = recording.after(resume._recording, jobs)
-
-    n = jobs["n"].astype(np.int64)
-    ones = np.add.reduceat(labels.bits, labels.offsets, dtype=np.int64)
-    return TrainResult(
-        **raw.score(params, target),
-        epochs=state.progress["epoch"].copy(),
-        status=np.array(STATUSES)[state.progress["status"]],
-        test_accuracy=test.score(params, target)["accuracy"] if test else None,
-        majority_accuracy=np.maximum(ones, n - ones) / n,
-        d=jobs["d"].astype(np.int64),
-        n=n,
-        networks=Networks(jobs, params, labels.low, labels.high),
-        options=options,
-        device=target.label,
-        _state=state,
-        _recording=recording,
-        _history=_history(recording, raw, test, target),
+    trainer = Trainer.prepare(
+        X, y, given, device=device, threads=threads, test_data=test_data, record_at=record_at
     )
+    if resume is None:
+        if not trainer.options["standardize"].any():
+            warn_if_badly_scaled(trainer.points)
+        state = trainer.start()
+    else:
+        require_same_run(resume, trainer.jobs, trainer.options)
+        require_same_data(resume, trainer.raw.score(resume.networks.params, trainer.device)["loss"])
+        state = resume._state.copy()
+    recording = trainer.advance(state, progress)
+    if resume is not None:
+        recording = recording.after(resume._recording, trainer.jobs)
+    return trainer.finish(state, recording)
 
 
-def _run(
-    examples: Examples, state: State, epochs: Integers, device: Device, progress: ProgressOption
-) -> Recording:
-    began = state.progress["epoch"].copy()
-    snapshots = np.tile(state.params, (len(epochs), 1))  # right for the epoch at which each begins
-    with reporting(progress, "Training networks", len(began)) as report:
-        device.kernels.train(
-            *examples.arrays(),
-            state.params,
-            state.first,
-            state.second,
-            state.progress,
-            epochs,
-            snapshots,
-            report,
-        )
-    passed = (began <= epochs[:, None]) & (epochs[:, None] <= state.progress["epoch"])
-    reached = passed.any(axis=1)
-    return Recording(epochs[reached], snapshots[reached], passed[reached])
-
-
-def _history(
-    recording: Recording, train: Examples, test: Examples | None, device: Device
-) -> dict[str, Array]:
-    networks, rows = np.nonzero(recording.taken.T)
-    columns = {"network": networks, "epoch": recording.epochs[rows]}
-    columns |= train.score(recording.params, device, recording.taken)
-    if test:
-        columns["test_accuracy"] = test.score(recording.params, device, recording.taken)["accuracy"]
-    return columns
+DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(train).parameters.items()
+    if name in CHECKS and name != "width"
+}

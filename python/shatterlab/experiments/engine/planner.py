@@ -1,0 +1,115 @@
+"""Which runs go into the next task, for how many epochs, and how much work is left."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from shatterlab.experiments.costs import CORE_RATE
+from shatterlab.experiments.engine.tasks import Outcome, Run, Task
+
+GPU_LANES = 2048  # networks that keep a large card busy
+GPU_SECONDS = 15.0  # long enough to repay copying their state in and out
+MAX_PARAMETERS = 2 * 10**7  # in a task: 240 MB with the moments
+OVERRUN = 4  # a run in a batch may take this many times its likely cost before it pauses
+SPEED_UP = 8  # the most that a task may grow on the evidence of the one before
+
+
+@dataclass
+class Slot:
+    """A core or a GPU. Tasks are sized by the speed that it has shown."""
+
+    seconds: float
+    rate: float = CORE_RATE / SPEED_UP
+    lanes: int = 1
+
+    def learn(self, work: float, outcome: Outcome) -> None:
+        if outcome.on_gpu:
+            self.lanes, self.seconds = GPU_LANES, max(self.seconds, GPU_SECONDS)
+        # A short task is mostly overhead, and its rate is then only a lower bound.
+        rate = work / outcome.seconds
+        if rate > self.rate or outcome.seconds > self.seconds / 4:
+            self.rate = min(rate, SPEED_UP * self.rate)
+
+
+class Planner:
+    def __init__(self, runs: list[Run], *, limited: bool) -> None:
+        """Cheap runs go first. Unless time is `limited`, a run that would end last starts early."""
+        fresh = [run for run in runs if not run.checkpoint]
+        fresh.sort(key=lambda run: _prior(run) * (run.delay if limited else 1))
+        self._limited = limited
+        self._fresh, self._fresh_work = deque(fresh), sum(map(_prior, fresh))
+        self._paused = deque(run for run in runs if run.checkpoint)
+        self._begun = set(self._paused)
+        self._foreseen = self._needed = 0.0  # by the runs that have ended
+
+    def __len__(self) -> int:
+        """The runs that wait for a slot."""
+        return len(self._fresh) + len(self._paused)
+
+    def work_left(self) -> float:
+        return self._surprise * max(self._fresh_work, 0) + sum(map(self._left, self._begun))
+
+    def longest_left(self) -> float:
+        """No number of slots can shorten this."""
+        last = [self._fresh[-1]] if self._fresh else []
+        return max(map(self._left, [*self._begun, *last]), default=0)
+
+    def next_task(self, slot: Slot, idle: int, slots: int) -> Task:
+        """A task for one of `idle` slots, out of `slots` in all."""
+        fair_count, fair_work = math.ceil(len(self) / idle), self.work_left() / slots
+        each = slot.rate * slot.seconds / min(slot.lanes, fair_count)
+        room = min(slot.rate * slot.seconds, fair_work)
+        runs: list[Run] = []
+        parameters = 0
+        while not runs or (room > 0 and len(runs) < fair_count and parameters < MAX_PARAMETERS):
+            run = self._take(fair_work)
+            cost = min(self._left(run), each)
+            if runs and slot.lanes == 1 and cost > room:  # it would hold up their rows
+                (self._paused if run.checkpoint else self._fresh).appendleft(run)
+                break
+            if run not in self._begun:
+                self._begun.add(run)
+                self._fresh_work -= _prior(run)
+            runs.append(run)
+            room, parameters = room - cost, parameters + run.parameters
+        allowed = [each if len(runs) == 1 else min(each, OVERRUN * self._left(r)) for r in runs]
+        until = [
+            min(run.max_epochs, run.epoch + max(1, math.ceil(work / run.epoch_cost)))
+            for run, work in zip(runs, allowed, strict=True)
+        ]
+        return Task(runs, until)
+
+    def record(self, task: Task, outcome: Outcome) -> float:
+        """Takes back the runs that paused, and returns the work that was done."""
+        work = 0.0
+        for run, checkpoint, epoch in zip(
+            task.runs, outcome.checkpoints, outcome.epochs, strict=True
+        ):
+            work += run.epoch_cost * max(epoch - run.epoch, 1)
+            run.checkpoint = checkpoint
+            if checkpoint:
+                self._paused.append(run)
+            else:
+                self._begun.remove(run)
+                self._foreseen += _prior(run)
+                self._needed += run.epoch_cost * max(epoch, 1)
+        return work
+
+    def _take(self, fair_work: float) -> Run:
+        if self._paused:
+            return self._paused.popleft()
+        urgent = not self._limited and 2 * self._left(self._fresh[-1]) > fair_work
+        return self._fresh.pop() if urgent else self._fresh.popleft()
+
+    @property
+    def _surprise(self) -> float:
+        return self._needed / self._foreseen if self._foreseen else 1
+
+    def _left(self, run: Run) -> float:
+        """A run that has outlasted the guess is taken to have a quarter as long again to go."""
+        end = min(max(self._surprise * run.likely_epochs, 1.25 * run.epoch), run.max_epochs)
+        return run.epoch_cost * max(end - run.epoch, 1)
+
+
+def _prior(run: Run) -> float:
+    return run.epoch_cost * max(min(run.likely_epochs, run.max_epochs), 1)

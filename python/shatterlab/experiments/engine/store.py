@@ -1,0 +1,170 @@
+"""A folder of Parquet files with a row for each finished run. docs/formats.md describes it."""
+
+import errno
+import fcntl
+import json
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shatterlab._files import DRAFTS, PathLike, require_format, stamp, write_atomically
+from shatterlab.experiments.engine.tasks import Key
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+# Parquet readers pass over the names that start with _ or a dot.
+OPTIONS, LOCK, RESERVE = "options.parquet", "_lock", "_reserve"
+# A part is replaced by a longer one until it is this large, so a store has few files.
+PART_BYTES = 2**19
+# Given up when the disk fills, to make room for the runs that have just finished.
+RESERVE_BYTES = 2**17
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    kind: str
+    key: tuple[str, ...]  # the columns that name a run
+    schema: "pa.Schema"
+    settings: dict[str, Any]  # what all its runs share
+
+    def stored_keys(self) -> set[Key]:
+        """Refuses a folder that is something else, or a store with other settings."""
+        if not _parts(self.folder):
+            if self.folder.exists() and (found := _visible(self.folder)):
+                raise ValueError(
+                    f"{self.folder} holds {found[0].name}, and is not a {self.kind} store; "
+                    "name a new or empty folder"
+                )
+            return set()
+        table, settings = read_store(self.folder, self.kind, self.key, list(self.key))
+        if difference := _difference(settings, self.settings):
+            raise ValueError(
+                f"{self.folder} was made with other options: {difference}. "
+                "Give the same, or name another store"
+            )
+        return set(zip(*table.to_pydict().values(), strict=True))
+
+    @contextmanager
+    def writing(self, wait: Callable[[], None]) -> Iterator["Writer"]:
+        """One process writes at a time. Until its turn comes, `wait` is called again and again."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / LOCK).open("ab") as lock:  # the kernel frees it, however we die
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    wait()
+            writer = Writer(self, self.stored_keys())
+            for draft in self.folder.rglob(DRAFTS):
+                draft.unlink()
+            try:
+                if not (self.folder / OPTIONS).exists():
+                    writer.write(OPTIONS, self.schema.empty_table())
+                write_atomically(self.folder / RESERVE, secrets.token_bytes(RESERVE_BYTES))
+                yield writer
+            finally:
+                (self.folder / RESERVE).unlink(missing_ok=True)
+
+
+class Writer:
+    def __init__(self, store: Store, stored: set[Key]) -> None:
+        self.store, self.stored = store, stored
+        self._begin_part()
+
+    def append(self, rows: "pd.DataFrame") -> None:
+        import pyarrow as pa
+
+        new = pa.Table.from_pandas(rows, self.store.schema, preserve_index=False, nthreads=1)
+        if self._rows.nbytes + new.nbytes > PART_BYTES:
+            self._begin_part()
+        longer = pa.concat_tables([self._rows, new]).combine_chunks()
+        try:
+            self.write(self._name, longer)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                (self.store.folder / RESERVE).unlink(missing_ok=True)
+                self._begin_part()
+                self.write(self._name, new)
+                self._begin_part()
+            raise
+        self._rows = longer
+
+    def write(self, name: str, table: "pa.Table") -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        content = pa.BufferOutputStream()
+        table = table.replace_schema_metadata(stamp(self.store.kind, self.store.settings))
+        pq.write_table(table, content, compression="zstd", write_page_checksum=True)
+        write_atomically(self.store.folder / name, content.getvalue().to_pybytes())
+
+    def _begin_part(self) -> None:
+        self._name = f"runs-{secrets.token_hex(6)}.parquet"
+        self._rows: pa.Table = self.store.schema.empty_table()
+
+
+def read_store(
+    path: PathLike, kind: str, key: tuple[str, ...], columns: list[str] | None = None
+) -> tuple["pa.Table", dict[str, Any]]:
+    """Every run once, in the order of `key`, and the settings. `path` may also be a single part."""
+    import pyarrow as pa
+
+    path = Path(path).expanduser()
+    path.stat()  # for the usual error about a missing folder
+    parts = [path] if path.is_file() else _parts(path)
+    if not parts:
+        raise ValueError(f"{path} is not a {kind} store: it has no Parquet files")
+    tables, settings = zip(*(_read_part(part, kind, columns) for part in parts), strict=True)
+    for part, other in zip(parts, settings, strict=True):
+        if difference := _difference(other, settings[0]):
+            raise ValueError(f"{part} has other options than {parts[0].name}: {difference}")
+    # Parts that were copied in from another store can hold a run twice.
+    table = pa.concat_tables(tables)
+    runs = table.select(key).to_pandas().drop_duplicates().sort_values(list(key))
+    return table.take(runs.index.to_numpy()), settings[0]
+
+
+def _read_part(
+    path: Path, kind: str, columns: list[str] | None
+) -> tuple["pa.Table", dict[str, Any]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as stream:  # once: a writer may be about to replace it
+        try:
+            file = pq.ParquetFile(stream, page_checksum_verification=True)
+            metadata = {k.decode(): v.decode() for k, v in (file.metadata.metadata or {}).items()}
+            require_format(path, kind, metadata)
+            return file.read(columns, use_threads=False), json.loads(metadata["facts"])
+        except (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError) as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a Parquet file ({error}). "
+                "Taken out of a store, its runs are computed again"
+            ) from error
+
+
+def _parts(folder: Path) -> list[Path]:
+    if folder.is_file():
+        raise ValueError(f"a store is a folder, but {folder} is a file")
+    return (
+        [path for path in _visible(folder) if path.suffix == ".parquet"] if folder.exists() else []
+    )
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(("_", ".")))
+
+
+def _difference(stored: dict[str, Any], other: dict[str, Any]) -> str:
+    return "; ".join(
+        f"{name} is {stored.get(name)!r} there, not {other.get(name)!r}"
+        for name in stored | other
+        if stored.get(name) != other.get(name)
+    )

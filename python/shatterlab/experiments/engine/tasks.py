@@ -1,0 +1,123 @@
+"""What passes between the driver and a worker."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+import shatterlab
+from shatterlab._arrays import Integers
+from shatterlab._progress import ProgressOption
+from shatterlab.training import TrainResult
+from shatterlab.training.batch import STATUSES, State
+from shatterlab.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Key = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    state: State
+    seconds: float
+    device: str
+
+    @property
+    def epoch(self) -> int:
+        return int(self.state.progress["epoch"][0])
+
+
+@dataclass(eq=False)
+class Run:
+    """One network to train. Costs are in the units of `costs.epoch_cost`."""
+
+    key: Key
+    parameters: int
+    epoch_cost: float
+    likely_epochs: float
+    max_epochs: int
+    delay: float = 1  # under a time limit, it waits as if it cost this many times more
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def epoch(self) -> int:
+        return self.checkpoint.epoch if self.checkpoint else 0
+
+
+@dataclass(frozen=True)
+class Task:
+    runs: list[Run]
+    until: list[int]  # the epoch at which each pauses
+
+    @property
+    def keys(self) -> Integers:
+        return np.array([run.key for run in self.runs], np.int64)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rows: "pd.DataFrame | None"  # of the runs that ended
+    checkpoints: list[Checkpoint | None]  # for each run; None if it ended
+    epochs: list[int]  # that each has reached
+    seconds: float
+    on_gpu: bool
+
+
+class Work(Protocol):
+    """Carries out a task. On a cluster it is pickled, and must not need the driver's files."""
+
+    def __call__(
+        self, task: Task, *, device: str, threads: int, progress: ProgressOption
+    ) -> Outcome: ...
+
+
+def train_slice(
+    task: Task,
+    prepare: Callable[[Integers], Trainer],
+    describe: Callable[[Integers, TrainResult], "pd.DataFrame"],
+    progress: ProgressOption,
+) -> Outcome:
+    """A `Work` for the fused trainer. Both functions take the places of some of the task's runs."""
+    began = time.perf_counter()
+    trainer = prepare(np.arange(len(task.runs)))
+    states = trainer.start().split(trainer.jobs)
+    for i, run in enumerate(task.runs):
+        if run.checkpoint:
+            states[i] = run.checkpoint.state
+    state = State.join(states)
+    recording = trainer.advance(state, progress, task.until)
+    states, epochs = state.split(trainer.jobs), state.progress["epoch"].tolist()
+    running = state.progress["status"] == STATUSES.index("running")
+
+    # Networks that share a call share its time by the work that each did.
+    work = [
+        run.epoch_cost * (1 + now - run.epoch) for run, now in zip(task.runs, epochs, strict=True)
+    ]
+    shares = (time.perf_counter() - began) * np.array(work) / sum(work)
+    totals = [
+        _after(run.checkpoint, alone, share, trainer.device.label)
+        for run, alone, share in zip(task.runs, states, shares.tolist(), strict=True)
+    ]
+
+    rows, ended = None, np.flatnonzero(~running)
+    if len(ended):
+        if running.any():  # scoring costs several epochs, so only those that ended pay for it
+            trainer, state = prepare(ended), State.join([states[i] for i in ended])
+            recording = trainer.advance(state, False)
+        rows = describe(ended, trainer.finish(state, recording))
+        rows["device"] = [totals[i].device for i in ended]
+        rows["seconds"] = [totals[i].seconds for i in ended]
+        rows["version"] = shatterlab.__version__
+    paused = [total if on else None for total, on in zip(totals, running, strict=True)]
+    return Outcome(rows, paused, epochs, time.perf_counter() - began, trainer.device.is_gpu)
+
+
+def _after(earlier: Checkpoint | None, state: State, seconds: float, device: str) -> Checkpoint:
+    if earlier is None:
+        return Checkpoint(state, seconds, device)
+    devices = sorted({*earlier.device.split(" + "), device})
+    return Checkpoint(state, earlier.seconds + seconds, " + ".join(devices))

@@ -1,0 +1,186 @@
+"""`sweep`: a grid of the paper's experiment, into a store that survives interruption."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab._arrays import Integers, batch_length
+from shatterlab._device import require_memory
+from shatterlab._files import PathLike
+from shatterlab._options import each, flag, integer, is_sequence
+from shatterlab._progress import ProgressOption
+from shatterlab._seeds import derive
+from shatterlab.experiments.costs import epoch_cost, likely_epochs
+from shatterlab.experiments.engine import Outcome, Run, Store, Task, complete, read_store
+from shatterlab.experiments.engine.tasks import train_slice
+from shatterlab.experiments.runs import (
+    CALL_OPTIONS,
+    COLLISION_MEASURES,
+    TRIPLE,
+    describe_runs,
+    run_bytes,
+)
+from shatterlab.training import TrainResult
+from shatterlab.training.data import DATA_CHECKS, random_datasets
+from shatterlab.training.options import CHECKS
+from shatterlab.training.run import DEFAULTS
+from shatterlab.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+MAX_RUNS = 10**6
+KEY = (*TRIPLE, "repeat")
+PROTOCOL = DEFAULTS | {"distribution": "uniform", "positive_fraction": 0.5}
+ENGINE_OPTIONS = (*CALL_OPTIONS, "time_limit", "checkpoint_every")
+
+COLUMNS = dict.fromkeys(KEY, "int64")
+COLUMNS |= {"accuracy": "float64", "loss": "float64", "epochs": "int64", "status": "string"}
+COLUMNS |= {"majority_accuracy": "float64", "dead_units": "int64", "stalled": "bool"}
+COLUMNS |= dict.fromkeys(COLLISION_MEASURES, "float64")
+COLUMNS |= {"seed": "int64", "init": "string", "init_scale": "float64", "optimizer": "string"}
+COLUMNS |= {"lr": "float64", "batch_size": "int64", "l2": "float64", "max_epochs": "int64"}
+COLUMNS |= {"tol": "float64", "patience": "int64", "standardize": "bool", "tile_skipping": "bool"}
+COLUMNS |= {"distribution": "string", "positive_fraction": "float64"}
+COLUMNS |= {"device": "string", "version": "string", "seconds": "float64"}
+
+
+def sweep(
+    d: Any,
+    n: Any,
+    width: Any,
+    *,
+    store: PathLike,
+    repeats: int = 8,
+    seed: int = 0,
+    executor: Any = None,
+    paired: bool = False,
+    **train_options: Any,
+) -> "pd.DataFrame":
+    """Trains `repeats` networks for every (d, n, width) of the grid, and returns a row for each.
+
+    Runs that `store` already has are not repeated, and unfinished ones go on from their
+    checkpoints. They are the runs that `verify` would make.
+
+    Args:
+        store: A folder of Parquet files. It keeps to the seed and options that it was made with.
+        executor: None uses every core, or every GPU, of this machine. A Dask Client, or a
+            scheduler's address, uses that cluster, whose workers need not see `store`.
+        paired: Whether d, n and width pair up as in `verify`, in place of forming a grid.
+        train_options: Those of `verify`, with one value each, and two more. After `time_limit`
+            seconds it stops and returns what is finished, having taken the cheapest runs first.
+            A long run is saved each `checkpoint_every` (30) seconds.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     runs = sweep([2, 3], [20, 40], 10, store=folder, repeats=2, max_epochs=50)
+    >>> runs[["d", "n", "width", "repeat", "epochs"]].values.tolist()[:3]
+    [[2, 20, 10, 0, 50], [2, 20, 10, 1, 50], [2, 40, 10, 0, 50]]
+    """
+    import pandas as pd
+
+    call = {name: train_options.pop(name) for name in ENGINE_OPTIONS if name in train_options}
+    target = sweep_store(store, {"seed": seed} | train_options)
+    keys = plan_keys(d, n, width, integer(1)(repeats, "repeats"), flag(paired, "paired"))
+    fill(target, keys, executor=executor, **call)
+    runs = load_sweep(target.folder)
+    wanted = pd.MultiIndex.from_frame(runs[list(KEY)]).isin(pd.MultiIndex.from_arrays([*keys.T]))
+    return runs[wanted].reset_index(drop=True)
+
+
+def load_sweep(store: PathLike) -> "pd.DataFrame":
+    """Every finished run of a store, in order of d, n, width and repeat, even while it grows.
+
+    `attrs["options"]` has the seed and options of the sweep.
+    """
+    table, settings = read_store(store, "sweep", KEY)
+    nullable = {"batch_size": "Int64", "patience": "Int64", "tile_skipping": "boolean"}
+    runs: pd.DataFrame = table.to_pandas(integer_object_nulls=True).astype(nullable)
+    runs.attrs["options"] = settings
+    return runs
+
+
+def sweep_store(folder: PathLike, options: dict[str, Any]) -> Store:
+    checks, settings = DATA_CHECKS | CHECKS, dict(PROTOCOL)
+    for name, value in options.items():
+        if name not in PROTOCOL:
+            raise TypeError(f"sweep() got an unexpected keyword argument '{name}'")
+        if is_sequence(value):
+            raise TypeError(f"{name} must be one value in a sweep; use a store for each")
+        settings[name] = checks[name](value, name)
+    if not isinstance(settings["init"], str):
+        raise TypeError("init must be a name in a sweep, since its networks differ in shape")
+    return Store(Path(folder).expanduser(), "sweep", KEY, _schema(), settings)
+
+
+def plan_keys(d: Any, n: Any, width: Any, repeats: int, paired: bool) -> Integers:
+    """A row of d, n, width and repeat for each run."""
+    given, checks = {"d": d, "n": n, "width": width}, DATA_CHECKS | CHECKS
+    axes = {name: each(value, name, checks[name]) for name, value in given.items()}
+    lengths = {name: len(values) for name, values in axes.items()}
+    count = repeats * (batch_length(lengths) if paired else math.prod(lengths.values()))
+    if count > MAX_RUNS:
+        raise ValueError(f"that is {count:,} runs, past the limit of {MAX_RUNS:,} for one sweep")
+    columns = np.broadcast_arrays(*axes.values()) if paired else np.meshgrid(*axes.values())
+    triples = np.unique(np.stack([column.ravel() for column in columns], axis=1), axis=0)
+    repeat = np.tile(np.arange(repeats), len(triples))
+    return np.column_stack([np.repeat(triples, repeats, axis=0), repeat])
+
+
+def plan_runs(keys: Integers, settings: dict[str, Any]) -> list[Run]:
+    d, n, width, repeat = keys.T
+    columns = (
+        (d + 2) * width + 1,
+        epoch_cost(d, n, width, settings["batch_size"]),
+        likely_epochs(d, n, width, settings["patience"]),
+        np.full(len(keys), settings["max_epochs"]),
+        (repeat + 1.0) ** 2,  # a triple's first run teaches far more than its eighth
+    )
+    rows = zip(keys.tolist(), *(column.tolist() for column in columns), strict=True)
+    return [Run(tuple(key), *rest) for key, *rest in rows]
+
+
+def fill(store: Store, keys: Integers, **call: Any) -> None:
+    if call.get("executor") is None:
+        require_memory(run_bytes(*keys.T[:3]).max(), "the largest run of this sweep")
+    complete(store, plan_runs(keys, store.settings), RandomLabels(store.settings), **call)
+
+
+@dataclass(frozen=True)
+class RandomLabels:
+    """A sweep's `Work`. Data comes from the seeds, so a worker needs nothing but the task."""
+
+    settings: dict[str, Any]
+
+    def __call__(
+        self, task: Task, *, device: str, threads: int, progress: ProgressOption
+    ) -> Outcome:
+        d, n, width, repeat = task.keys.T
+        seeds = derive(self.settings["seed"], d, n, width, repeat)
+        data = {name: self.settings[name] for name in ("distribution", "positive_fraction")}
+        datasets = random_datasets(d, n, seeds, **data, threads=threads)
+
+        def points(some: Integers) -> list[Any]:
+            return [[datasets[i][part] for i in some] for part in (0, 1)]
+
+        def prepare(some: Integers) -> Trainer:
+            given = self.settings | {"width": width[some], "seed": seeds[some]}
+            X, y = points(some)
+            return Trainer.prepare(X, y, given, device=device, threads=threads)
+
+        def describe(some: Integers, result: TrainResult) -> "pd.DataFrame":
+            call = {"device": device, "threads": threads, "progress": False}
+            X, y = points(some)
+            return describe_runs(result, X, y, call).assign(repeat=repeat[some], **data)
+
+        return train_slice(task, prepare, describe, progress)
+
+
+def _schema() -> "pa.Schema":
+    import pyarrow as pa
+
+    return pa.schema(COLUMNS)

@@ -1,0 +1,113 @@
+"""Eq. 15 and 17 with coefficients of your own, as `shatterlab.fit` finds them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from shatterlab._files import PathLike, read_facts, write_facts
+from shatterlab.theory._numbers import counts, result
+from shatterlab.theory.fitted import Coefficients
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Row(NamedTuple):
+    """Eq. 15 at one d, as in Table 3. Errors are standard errors, and `r2` is on 1/b."""
+
+    d: int
+    x: float
+    x_error: float
+    y: float
+    y_error: float
+    c: float
+    c_error: float
+    r2: float
+    triples: int
+
+
+class Line(NamedTuple):
+    """One of Eq. 17's lines in d. Through two points, its errors are NaN."""
+
+    coefficient: str
+    slope: float
+    slope_error: float
+    intercept: float
+    intercept_error: float
+    r2: float
+
+
+@dataclass(frozen=True)
+class PaperFit:
+    """The paper's correction, refitted. As `method=`, it takes a d's own row, or else the lines.
+
+    Attributes:
+        rows: For each d that could be fitted.
+        lines: For x, y and c; none if there is just one row.
+        ranges: The least and greatest d, n and width that were fitted.
+        options: How the networks were trained, if a store said so.
+        notes: What was left out, and why.
+    """
+
+    rows: tuple[Row, ...]
+    lines: tuple[Line, ...]
+    ranges: dict[str, tuple[int, int]]
+    options: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+    def coefficients(self, d: Any) -> Coefficients:
+        d = counts(d, "d")
+        found = np.full((3, *d.shape), np.nan)
+        for i, line in enumerate(self.lines):
+            found[i] = line.slope * d + line.intercept
+        for row in self.rows:
+            for i, value in enumerate((row.x, row.y, row.c)):
+                found[i] = np.where(d == row.d, value, found[i])
+        for value in d[~(found[2] > 0)][:1]:
+            cause = "its line gives c ≤ 0 there" if self.lines else "one d makes no line"
+            raise ValueError(f"this fit has no row for d = {value:g}, and {cause}")
+        return Coefficients(*map(result, found))
+
+    def lines_only(self) -> Self:
+        """The fit as Algorithm 1 would use it."""
+        if not self.lines:
+            raise ValueError("this fit has no lines, since they need at least two values of d")
+        return replace(self, rows=())
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=list(Row._fields))
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {"rows": self.rows, "lines": self.lines}
+        return vars(self) | {name: [x._asdict() for x in items] for name, items in tables.items()}
+
+    def save(self, path: PathLike) -> None:
+        """Writes a small JSON file. Its path works as `method=` too."""
+        write_facts(path, "fit", self.to_dict())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with read_facts(path, "fit") as facts:
+            rows = tuple(
+                Row(int(row["d"]), *_numbers(row, Row._fields[1:-1]), int(row["triples"]))
+                for row in facts["rows"]
+            )
+            named = {line["coefficient"]: line for line in facts["lines"]}
+            lines = tuple(
+                Line(name, *_numbers(named[name], Line._fields[1:])) for name in "xyc" if named
+            )
+            ranges = read_ranges(facts["ranges"])
+            return cls(rows, lines, ranges, dict(facts["options"]), tuple(facts["notes"]))
+
+
+def read_ranges(ranges: Any) -> dict[str, tuple[int, int]]:
+    return {name: (int(ranges[name][0]), int(ranges[name][1])) for name in ("d", "n", "width")}
+
+
+def _numbers(record: dict[str, Any], names: tuple[str, ...]) -> list[Any]:
+    """JSON has null for NaN, which only an error or an R² can be."""
+    unknown = [name for name in names if record[name] is None and name.endswith(("error", "r2"))]
+    return [np.nan if name in unknown else float(record[name]) for name in names]

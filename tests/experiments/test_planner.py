@@ -1,0 +1,65 @@
+"""The planner against simulated slots, whose clocks are exact."""
+
+import heapq
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from shatterlab.experiments.costs import CORE_RATE
+from shatterlab.experiments.engine import Outcome, Run
+from shatterlab.experiments.engine.planner import Planner, Slot
+
+
+def simulate(seed, speeds, count, on_gpu=False, limited=False):
+    """Returns the runs in order of ending, the tasks' sizes, and the busy share of the slots."""
+    rng = np.random.default_rng(seed)
+    costs = CORE_RATE * 10 ** rng.uniform(-6, -1.5, count)
+    runs = [Run((i,), 1000, cost, 1000, 10**6) for i, cost in enumerate(costs)]
+    needed = np.ceil(1000 * rng.lognormal(0, 0.3, count)).astype(int)
+    planner, slots = Planner(runs, limited=limited), [Slot(1.5) for _ in speeds]
+    idle, flying, now, ended, tasks = list(range(len(slots))), [], 0, [], []
+    while len(planner) or flying:
+        while idle and len(planner):
+            task = planner.next_task(slots[idle[-1]], len(idle), len(slots))
+            ends = [needed[run.key] for run in task.runs]
+            epochs = np.minimum(task.until, ends)
+            work = sum(r.epoch_cost * (e - r.epoch) for r, e in zip(task.runs, epochs, strict=True))
+            seconds = 0.005 + work / (CORE_RATE * speeds[idle[-1]])
+            paused = [
+                SimpleNamespace(epoch=e) if e < end else None
+                for e, end in zip(epochs, ends, strict=True)
+            ]
+            heapq.heappush(
+                flying,
+                (now + seconds, idle.pop(), task, Outcome(None, paused, epochs, seconds, on_gpu)),
+            )
+            tasks.append((len(task.runs), seconds))
+        now, slot, task, outcome = heapq.heappop(flying)
+        slots[slot].learn(planner.record(task, outcome), outcome)
+        ended += [run for run in task.runs if run.checkpoint is None]
+        idle.append(slot)
+    assert sorted(run.key for run in ended) == [run.key for run in runs]
+    assert planner.work_left() < 1e-9 * (costs @ needed)
+    return ended, np.array(tasks), costs @ needed / (CORE_RATE * sum(speeds) * now)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("speeds", [[1, 1], [1] * 16, [0.5, 1, 2, 1]])
+def test_cores_end_together_and_no_task_is_long(seed, speeds):
+    _, tasks, busy = simulate(seed, speeds, 600)
+    assert busy > 0.85
+    assert tasks[:, 0].max() > 20
+    assert tasks[:, 1].max() < 4 * 1.5
+
+
+def test_a_gpu_gets_thousands_of_networks_at_once():
+    _, tasks, busy = simulate(0, [500, 500], 20_000, on_gpu=True)
+    assert busy > 0.85
+    assert np.average(tasks[:, 0], weights=tasks[:, 1]) > 1000
+
+
+def test_under_a_time_limit_the_cheap_runs_come_first():
+    ended, *_ = simulate(0, [1], 100, limited=True)
+    order = np.argsort([run.epoch_cost for run in ended])
+    assert np.corrcoef(order, np.arange(100))[0, 1] > 0.95

@@ -1,0 +1,62 @@
+"""What the tests of sweeps share."""
+
+import os
+import signal
+import time
+
+import pandas as pd
+
+import shatterlab as sl
+from shatterlab.experiments import sweeps
+
+
+def assert_same_runs(found, expected):
+    pd.testing.assert_frame_equal(
+        found.drop(columns="seconds"), expected.drop(columns="seconds"), check_exact=True
+    )
+
+
+def assert_kept(earlier, later):
+    """A run that was done again would have taken another time."""
+    pd.testing.assert_frame_equal(
+        later[later["seconds"].isin(earlier["seconds"])].reset_index(drop=True), earlier
+    )
+
+
+def spy_on_tasks(monkeypatch):
+    """A list that gets (key, first epoch) for each run of each task."""
+    seen, real = [], sweeps.train_slice
+
+    def train_slice(task, *rest):
+        seen.extend((run.key, run.epoch) for run in task.runs)
+        return real(task, *rest)
+
+    monkeypatch.setattr(sweeps, "train_slice", train_slice)
+    return seen
+
+
+def die_in_a_resumed_task():
+    """For a worker to call."""
+    real = sweeps.train_slice
+
+    def train_slice(task, *rest):
+        if any(run.epoch > 0 for run in task.runs):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return real(task, *rest)
+
+    sweeps.train_slice = train_slice
+
+
+def keys_of(runs):
+    return set(runs[list(sweeps.KEY)].itertuples(index=False, name=None))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_rows(store):
+    return any(store.glob("runs-*.parquet")) and len(sl.load_sweep(store)) > 0
