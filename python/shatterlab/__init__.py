@@ -9,8 +9,10 @@ from shatterlab import plots, theory
 from shatterlab.experiments import (
     Comparison,
     WidthSearch,
+    calibrate,
     compare_labels,
     find_width,
+    fit,
     hold_out,
     load_sweep,
     sweep,
@@ -32,18 +34,29 @@ from shatterlab.partition import (
     sample_patterns,
     whitney_numbers,
 )
+from shatterlab.reproduction import Reproduction, reproduce
 from shatterlab.tables import Table, read_table
-from shatterlab.theory import ExtrapolationWarning, estimate_accuracy, required_width
+from shatterlab.theory import (
+    Calibration,
+    ExtrapolationWarning,
+    PaperFit,
+    estimate_accuracy,
+    estimate_interval,
+    required_width,
+)
 from shatterlab.training import ScaleWarning, TrainResult, random_dataset, train
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Calibration",
     "Collisions",
     "Comparison",
     "ExtrapolationWarning",
     "Network",
+    "PaperFit",
     "RegionEstimate",
+    "Reproduction",
     "SampledPatterns",
     "ScaleWarning",
     "Table",
@@ -51,13 +64,16 @@ __all__ = [
     "UndersampledWarning",
     "WidthSearch",
     "bounded_regions",
+    "calibrate",
     "characteristic_polynomial",
     "collisions",
     "compare_labels",
     "count_regions",
     "estimate_accuracy",
+    "estimate_interval",
     "estimate_regions",
     "find_width",
+    "fit",
     "hold_out",
     "layer_collisions",
     "load_sweep",
@@ -65,6 +81,7 @@ __all__ = [
     "plots",
     "random_dataset",
     "read_table",
+    "reproduce",
     "required_width",
     "sample_patterns",
     "sweep",

@@ -29,6 +29,13 @@ MAX_JSON_BYTES = 10**7
 DRAFTS = ".*.part"
 
 
+def require_writable(path: PathLike, name: str) -> None:
+    """For before long work."""
+    path = Path(path)
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise ValueError(f"{name} cannot write {path}: it must be a file in a writable folder")
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
     target = Path(path).resolve()  # through a link, not over it
     draft = target.with_name(f".{secrets.token_hex(8)}.part")

@@ -18,6 +18,14 @@ def check_progress(progress: ProgressOption) -> None:
         raise TypeError(f"progress must be None, a bool or a function, but it is {progress!r}")
 
 
+def is_shown(progress: ProgressOption) -> bool:
+    return progress is True or (progress is None and (_on_terminal() or "ipykernel" in sys.modules))
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 @contextmanager
 def reporting(
     progress: ProgressOption, what: str, total: int, outlook: Callable[[], str] = str
@@ -27,7 +35,6 @@ def reporting(
     `outlook` gives a few words to show after the count, such as the time left.
     """
     check_progress(progress)
-    terminal = sys.stderr is not None and sys.stderr.isatty()
     if callable(progress):
 
         def report(done: float) -> None:
@@ -35,30 +42,20 @@ def reporting(
 
         yield report
         report(total)
-    elif progress is False or (
-        progress is None and not terminal and "ipykernel" not in sys.modules
-    ):
+    elif not is_shown(progress):
         yield None
     else:
         with ExitStack() as cleanup:
-            yield _bar(what, total, outlook, cleanup) if terminal else _lines(what, total, outlook)
+            yield (
+                _bar(what, total, outlook, cleanup)
+                if _on_terminal()
+                else _lines(what, total, outlook)
+            )
 
 
 def offset(report: Report | None, start: float, scale: float = 1) -> Report | None:
     """The report for a part of the work that begins at `start` and counts in units of `scale`."""
     return None if report is None else lambda done: report(start + scale * done)
-
-
-def describe_seconds(seconds: float) -> str:
-    """A duration, as roughly as a guess deserves.
-
-    >>> describe_seconds(42), describe_seconds(4000), describe_seconds(1e6)
-    ('42 s', '67 min', '12 days')
-    """
-    for unit, size in ("days", 86_400), ("h", 3600), ("min", 60):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def _lines(what: str, total: int, outlook: Callable[[], str]) -> Report:

@@ -58,6 +58,14 @@ def test_slices_of_one_epoch_give_what_verify_does(tmp_path, monkeypatch, device
     assert len(seen) == runs["epochs"].sum()
 
 
+def test_regions_before_and_after_training(tmp_path):
+    (row,) = small(tmp_path, 2, 50, 30, repeats=1, lr=0.05, regions=True).itertuples()
+    X, y = sl.random_dataset(2, 50, row.seed)
+    both = sl.train(X, y, 30, seed=[row.seed] * 2, lr=0.05, max_epochs=[0, 30], device="cpu")
+    assert [row.initial_regions, row.regions] == sl.count_regions(both.networks, box=(0, 1))
+    assert row.initial_regions < row.regions
+
+
 def test_pandas_opens_a_store(tmp_path, monkeypatch):
     monkeypatch.setattr(stores, "PART_BYTES", 500)
     small(tmp_path, d=2, batch_size=None)

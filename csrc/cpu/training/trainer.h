@@ -30,8 +30,9 @@ class Trainer {
   void run(const Tree& tree, Progress& progress, Team& team, Pulse& pulse) {
     units_.load();
     if (!is_shuffled(job_)) tiles_.keep_all(tree.order, pulse);
-    while (progress.status == kRunning) {
-      if (progress.epoch % kSearchEpochs == 0 && job_.l2 == 0 && job_.skipping == 0) {
+    // Counted from this call: a run that resumes may be nearly all dead units already.
+    for (int64_t epochs = 0; progress.status == kRunning; ++epochs) {
+      if (epochs % kSearchEpochs == 0 && job_.l2 == 0 && job_.skipping == 0) {
         units_.drop_dead_units(pulse);
       }
       tiles_.start_epoch(progress.epoch);

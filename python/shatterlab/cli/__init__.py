@@ -8,15 +8,28 @@ import typer
 from shatterlab import __version__
 from shatterlab.cli.doctor import doctor
 from shatterlab.cli.estimate import estimate
+from shatterlab.cli.fit import calibrate, fit
 from shatterlab.cli.groups import expand_groups
 from shatterlab.cli.output import plain_errors
 from shatterlab.cli.partition import collisions, regions
+from shatterlab.cli.reproduce import reproduce
 from shatterlab.cli.sweep import sweep
 from shatterlab.cli.train import train
 from shatterlab.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-COMMANDS: list[Callable[..., None]] = [estimate, verify, train, collisions, regions, sweep, doctor]
+COMMANDS: list[Callable[..., None]] = [
+    estimate,
+    verify,
+    train,
+    collisions,
+    regions,
+    sweep,
+    fit,
+    calibrate,
+    reproduce,
+    doctor,
+]
 for command in COMMANDS:
     app.command()(expand_groups(plain_errors(command)))
 

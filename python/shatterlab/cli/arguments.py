@@ -16,6 +16,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a tab
 Seed = Annotated[int, typer.Option(help="For data, starting weights and shuffling.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="all cores")]
+Regions = Annotated[bool, typer.Option("--regions", help="Also count regions in the unit cube.")]
 Distribution = Annotated[str, typer.Option(help="uniform, gaussian, spherical or clustered.")]
 PositiveFraction = Annotated[float, typer.Option(help="The share of labels that are 1.")]
 

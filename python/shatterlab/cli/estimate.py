@@ -1,17 +1,27 @@
 """`shatterlab estimate`."""
 
+import warnings
 from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from shatterlab._arrays import batch_length
+from shatterlab._text import number
 from shatterlab.cli import arguments as arg
 from shatterlab.cli.groups import Training
-from shatterlab.cli.output import number, print_json, print_table
+from shatterlab.cli.output import note, print_json, print_table
 from shatterlab.experiments import find_width
-from shatterlab.theory import METHODS, estimate_accuracy, required_width
+from shatterlab.experiments.width_search import formula_width
+from shatterlab.theory import (
+    METHODS,
+    ExtrapolationWarning,
+    Method,
+    estimate_accuracy,
+    estimate_interval,
+)
 from shatterlab.theory._numbers import describe_count
+from shatterlab.theory.methods import resolve
 
 
 def estimate(
@@ -23,6 +33,9 @@ def estimate(
     ] = None,
     accuracy: Annotated[
         float | None, typer.Option(help="Ask for the width that reaches this.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Add a column for a saved fit.")
     ] = None,
     measure: Annotated[
         bool, typer.Option("--measure", help="Also search for that width by training.")
@@ -38,7 +51,8 @@ def estimate(
     """Estimate accuracy on random labels from --width, or width from --accuracy, by every method.
 
     Lists pair up. 'paper' is the published algorithm, and 'table' its fits for d = 2 to 10.
-    'theory' and 'theory-exact' count cells and fit nothing.
+    'theory' and 'theory-exact' count cells and fit nothing. 'calibrated' is fitted to this
+    package's own runs, and is the one to trust for its default training.
     """
     if (width is None) == (accuracy is None) or (measure and accuracy is None):
         raise ValueError("give either --width, or --accuracy and perhaps --measure")
@@ -46,25 +60,35 @@ def estimate(
         raise ValueError(
             "the formulas know no training options; those need --accuracy and --measure"
         )
+    methods: dict[str, Method] = {name: name for name in METHODS}
+    if method not in (None, *METHODS):
+        methods["fit"] = resolve(method)
     if width is not None:
-        _print_accuracies(d, n, width, json)
+        _print_accuracies(d, n, width, methods, json)
     elif accuracy is not None:
         search = training.options() | {"repeats": repeats, "max_width": max_width, "seed": seed}
         search |= {"device": device, "threads": threads, "progress": True}
-        _print_widths(d, n, accuracy, search if measure else None, json)
+        _print_widths(d, n, accuracy, methods, search if measure else None, json)
 
 
 def _print_widths(
-    d: str, n: str, accuracy: float, search: dict[str, Any] | None, json: bool
+    d: str,
+    n: str,
+    accuracy: float,
+    methods: dict[str, Method],
+    search: dict[str, Any] | None,
+    json: bool,
 ) -> None:
     ds, ns = arg.integers(d, "-d"), arg.integers(n, "-n")
+    if search is None and accuracy == 1:
+        raise ValueError("accuracy must be below 1, which only --measure can reach")
     rows, verdicts = [], []
     for i in range(batch_length({"d": len(ds), "n": len(ns)})):
         sizes = ds[i % len(ds)], ns[i % len(ns)], accuracy
         row: dict[str, Any] = dict(zip(("d", "n", "accuracy"), sizes, strict=True))
-        for method in METHODS:
-            known = (method != "table" or 2 <= sizes[0] <= 10) and not (search and accuracy == 1)
-            row[method] = required_width(*sizes, method=method) if known else None
+        for name, method in methods.items():
+            known = name != "table" or 2 <= sizes[0] <= 10
+            row[name] = formula_width(*sizes, method) if known else None
         if search is not None:
             found = find_width(*sizes, **search)
             row |= {"measured": found.width, "disagrees": found.disagrees}
@@ -74,7 +98,7 @@ def _print_widths(
     if json:
         print_json(rows)
         return
-    widths = [*METHODS, "measured"] if search else METHODS
+    widths = [*methods, "measured"] if search else list(methods)
     cells = [[describe_count(row[name]) if row[name] else "-" for name in widths] for row in rows]
     print_table(
         ["d", "n", "accuracy", *widths],
@@ -86,7 +110,7 @@ def _print_widths(
     )
 
 
-def _print_accuracies(d: str, n: str, width: str, json: bool) -> None:
+def _print_accuracies(d: str, n: str, width: str, methods: dict[str, Method], json: bool) -> None:
     sizes = {
         "d": arg.integers(d, "-d"),
         "n": arg.integers(n, "-n"),
@@ -97,15 +121,22 @@ def _print_accuracies(d: str, n: str, width: str, json: bool) -> None:
         name: np.broadcast_to(np.array(values, object), count) for name, values in sizes.items()
     }
     triples = np.stack(list(columns.values()))
-    for method in METHODS:
-        known = (triples[0] >= 2) & (triples[0] <= 10) | (method != "table")
-        columns[method] = np.full(count, np.nan)
-        columns[method][known] = estimate_accuracy(*triples[:, known], method=method)
+    for name, method in methods.items():
+        known = (triples[0] >= 2) & (triples[0] <= 10) | (name != "table")
+        columns[name] = np.full(count, np.nan)
+        columns[name][known] = estimate_accuracy(*triples[:, known], method=method)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExtrapolationWarning)  # its estimate has just said so
+        columns["calibrated_low"], columns["calibrated_high"] = estimate_interval(*triples)
 
-    rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))
+    values = zip(*(column.tolist() for column in columns.values()), strict=True)
+    rows = [dict(zip(columns, row, strict=True)) for row in values]
     if json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
-    else:
-        print_table(
-            list(columns), [[*row[:3], *(number(x, ".4f") for x in row[3:])] for row in rows]
-        )
+        print_json(rows)
+        return
+    for row in rows:
+        row |= {name: number(row[name], ".4f") for name in methods}
+        row["calibrated"] += f" ({row['calibrated_low']:.3f} to {row['calibrated_high']:.3f})"
+    headers = [*sizes, *methods]
+    print_table(headers, [[row[name] for name in headers] for row in rows])
+    note("Nine in ten networks trained with the defaults should lie in the calibrated interval.")

@@ -1,13 +1,12 @@
 """The files that commands write. Each path is checked before the work starts."""
 
 import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from shatterlab._files import write_atomically
+from shatterlab._files import require_writable, write_atomically
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -17,8 +16,7 @@ def check_output(path: Path | None, option: str, *inputs: Path | None) -> None:
         return
     if option == "--plot" and path.suffix.lower() not in PICTURES:
         raise ValueError(f"--plot takes a name that ends in one of {', '.join(PICTURES)}: {path}")
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise ValueError(f"{option} cannot write {path}: it must be a file in a writable folder")
+    require_writable(path, option)
     if any(source and source.resolve() == path.resolve() for source in inputs):
         raise ValueError(f"{option} would overwrite {path}, which this command also uses")
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import re
 import sys
 import warnings
@@ -17,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shatterlab._files import without_nan
+from shatterlab._text import number
 from shatterlab.training import ScaleWarning
 
 P = ParamSpec("P")
@@ -91,7 +91,3 @@ def _plain(value: Any) -> str:
     if isinstance(value, float):
         return number(value, ".4g")
     return "none" if value is None else str(value)
-
-
-def number(value: float | None, spec: str = ".3f") -> str:
-    return "-" if value is None or math.isnan(value) else format(value, spec)

@@ -10,7 +10,7 @@ from shatterlab.cli import arguments as arg
 from shatterlab.cli.groups import Running, Training
 from shatterlab.cli.output import note, print_json
 from shatterlab.cli.verify import print_measurements, warn_of_unconverged
-from shatterlab.experiments.runs import TRIPLE, summarize
+from shatterlab.experiments.runs import TRIPLE, summarize, with_calibrated
 from shatterlab.experiments.sweeps import plan_keys
 
 
@@ -25,6 +25,7 @@ def sweep(
     paired: Annotated[
         bool, typer.Option("--paired", help="Pair the lists up, in place of forming a grid.")
     ] = False,
+    regions: arg.Regions = False,
     distribution: arg.Distribution = "uniform",
     positive_fraction: arg.PositiveFraction = 0.5,
     training: Training,
@@ -36,13 +37,16 @@ def sweep(
     Stop it at any time: the same command goes on from there, and a larger grid or more repeats
     computes only what is new. The table has each triple's mean, and --json every run.
     """
-    sizes = arg.integers(d, "-d"), arg.integers(n, "-n"), arg.integers(width, "--width")
+    ds, ns, widths = arg.integers(d, "-d"), arg.integers(n, "-n"), arg.integers(width, "--width")
     runs = experiments.sweep(
-        *sizes,
+        ds,
+        ns,
+        widths,
         store=store,
         repeats=repeats,
         seed=seed,
         paired=paired,
+        regions=regions,
         distribution=distribution,
         positive_fraction=positive_fraction,
         **training.options(),
@@ -52,10 +56,12 @@ def sweep(
     if json:
         print_json(runs.to_dict("records"))
     else:
-        sizes_run = table[TRIPLE].to_numpy().T
-        print_measurements(table.assign(estimated=theory.estimate_accuracy(*sizes_run)))
+        sizes = table[TRIPLE].to_numpy().T
+        print_measurements(
+            with_calibrated(table).assign(estimated=theory.estimate_accuracy(*sizes))
+        )
     warn_of_unconverged(table)
-    total = len(plan_keys(*sizes, repeats, paired))
+    total = len(plan_keys(ds, ns, widths, repeats, paired))
     note(f"{store} has {len(runs):,} of these {total:,} runs.")
     if len(runs) < total:
         note("Time ran out. The same command goes on from here.")

@@ -8,10 +8,11 @@ import typer
 
 from shatterlab import plots
 from shatterlab._arrays import Array
+from shatterlab._text import number
 from shatterlab.cli import arguments as arg
 from shatterlab.cli.files import check_output, picture
 from shatterlab.cli.groups import Reading, Training
-from shatterlab.cli.output import naming_columns, note, number, print_json, print_table
+from shatterlab.cli.output import naming_columns, note, print_json, print_table
 from shatterlab.experiments import Comparison, compare_labels, hold_out
 from shatterlab.tables import Table
 

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from shatterlab import experiments, plots
+from shatterlab._text import number
 from shatterlab.cli import arguments as arg
 from shatterlab.cli.files import check_output, picture
 from shatterlab.cli.groups import Training
-from shatterlab.cli.output import note, number, print_json, print_table
+from shatterlab.cli.output import note, print_json, print_table
 
 HEADERS = (
     "d",
@@ -31,10 +32,10 @@ def verify(
     *,
     repeats: Annotated[int, typer.Option(help="Networks for each triple.")] = 8,
     seed: arg.Seed = 0,
-    method: Annotated[str, typer.Option(help="paper, table, theory or theory-exact.")] = "paper",
-    regions: Annotated[
-        bool, typer.Option("--regions", help="Also count regions in the unit cube.")
-    ] = False,
+    method: Annotated[
+        str, typer.Option(help="paper, table, theory, theory-exact, calibrated or a saved fit.")
+    ] = "paper",
+    regions: arg.Regions = False,
     distribution: arg.Distribution = "uniform",
     positive_fraction: arg.PositiveFraction = 0.5,
     training: Training,
@@ -77,7 +78,7 @@ def verify(
 
 
 def print_measurements(table: Any) -> None:
-    headers = HEADERS + REGION_HEADERS * ("regions" in table)
+    headers = HEADERS + REGION_HEADERS * ("regions" in table) + ("calibrated",)
     print_table(headers, map(_cells, table.to_dict("records")))
 
 
@@ -104,4 +105,4 @@ def _cells(row: Any) -> list[object]:
     if "regions" in row:
         cells.append(("" if row["regions_exact"] else "~") + number(row["regions"], ",.6g"))
         cells += [number(row[name], ",.6g") for name in ("max_regions", "approximate_regions")]
-    return cells
+    return [*cells, number(row["calibrated"])]

@@ -1,6 +1,8 @@
 """Experiments that set the theory beside trained networks."""
 
+from shatterlab.experiments.calibrating import calibrate
 from shatterlab.experiments.comparison import Comparison, compare_labels, hold_out
+from shatterlab.experiments.fitting import fit
 from shatterlab.experiments.sweeps import load_sweep, sweep
 from shatterlab.experiments.verification import verify
 from shatterlab.experiments.width_search import WidthSearch, find_width
@@ -8,8 +10,10 @@ from shatterlab.experiments.width_search import WidthSearch, find_width
 __all__ = [
     "Comparison",
     "WidthSearch",
+    "calibrate",
     "compare_labels",
     "find_width",
+    "fit",
     "hold_out",
     "load_sweep",
     "sweep",

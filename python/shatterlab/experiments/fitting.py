@@ -51,19 +51,20 @@ def fit(store: Any) -> PaperFit:
         raise ValueError(f"nothing can be fitted: {'; '.join(notes)}")
     ranges = ranges_of(usable[usable["d"].isin([row.d for row in rows])])
     options = runs.attrs.get("options", {})
-    return PaperFit(tuple(rows), fit_lines(rows), ranges, options, tuple(notes))
+    lines = fit_lines(dict(zip(Row._fields, zip(*rows, strict=True), strict=True)))
+    return PaperFit(tuple(rows), lines, ranges, options, tuple(notes))
 
 
-def fit_lines(rows: Any) -> tuple[Line, ...]:
-    """Eq. 17, by ordinary least squares, from records with the fields d, x, y and c."""
+def fit_lines(table: Any) -> tuple[Line, ...]:
+    """Eq. 17, by ordinary least squares, through the columns d, x, y and c."""
     from scipy import stats
 
-    if len(rows) < 2:
+    if len(table["d"]) < 2:
         return ()
     lines = []
     for name in "xyc":
-        line = stats.linregress([row.d for row in rows], [getattr(row, name) for row in rows])
-        errors = (line.stderr, line.intercept_stderr) if len(rows) > 2 else (np.nan, np.nan)
+        line = stats.linregress(table["d"], table[name])
+        errors = (line.stderr, line.intercept_stderr) if len(table["d"]) > 2 else (np.nan, np.nan)
         values = line.slope, errors[0], line.intercept, errors[1], line.rvalue**2
         lines.append(Line(name, *map(float, values)))
     return tuple(lines)
@@ -95,14 +96,15 @@ def _fit_row(d: int, means: "pd.DataFrame") -> Row:
     def slopes(theta: Array) -> Array:
         return model(theta)[:, None] * terms
 
+    def residuals(theta: Array) -> Any:
+        return model(theta) - target
+
     # A straight line in logarithms, weighted as the real loss would, is a start near the answer.
     weights = target[telling]
     start = np.linalg.lstsq(
         terms[telling] * weights[:, None], np.log(weights) * weights, rcond=None
     )[0]
-    found = optimize.least_squares(
-        lambda theta: model(theta) - target, start, slopes, method="lm", xtol=1e-13, ftol=1e-13
-    )
+    found = optimize.least_squares(residuals, start, slopes, method="lm", xtol=1e-13, ftol=1e-13)
     if not found.success or np.abs(found.x).max() > 300:
         raise _UnfitError("the least squares did not converge")
     (x, y, log_c), (x_error, y_error, log_c_error) = found.x, _errors(slopes(found.x), found.fun)
@@ -120,5 +122,5 @@ def _errors(slopes: Array, residuals: Array) -> Array:
 
 
 def r_squared(measured: Any, estimated: Any) -> float:
-    spread = np.sum((measured - np.mean(measured)) ** 2)
+    spread = len(measured) and np.sum((measured - np.mean(measured)) ** 2)
     return float(1 - np.sum((measured - estimated) ** 2) / spread) if spread else np.nan

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
+from shatterlab import theory
 from shatterlab._arrays import Integers
 from shatterlab._seeds import derive
 from shatterlab.partition import collisions, estimate_regions
@@ -69,10 +70,14 @@ def describe_runs(
     for name in COLLISION_MEASURES:
         runs.loc[sound, name] = getattr(found, name)
     if regions:
-        counts = estimate_regions(networks, box=(0, 1), **call)
-        runs.loc[sound, "regions"] = as_floats([count.value for count in counts])
-        runs.loc[sound, "regions_exact"] = [count.method == "exact" for count in counts]
+        runs.loc[sound, "regions"], runs.loc[sound, "regions_exact"] = cube_regions(networks, call)
     return runs
+
+
+def cube_regions(networks: Any, call: dict[str, Any]) -> tuple[list[float], list[bool]]:
+    """Each network's regions in the unit cube, and whether that is an exact count."""
+    counts = estimate_regions(networks, box=(0, 1), **call)
+    return as_floats([c.value for c in counts]), [c.method == "exact" for c in counts]
 
 
 def summarize(runs: "pd.DataFrame", by: Any = TRIPLE) -> "pd.DataFrame":
@@ -86,7 +91,24 @@ def summarize(runs: "pd.DataFrame", by: Any = TRIPLE) -> "pd.DataFrame":
         measured_low=mean - margin, measured_high=mean + margin, repeats=repeats
     )
     table = table.join(groups[["unconverged", "diverged"]].sum())
-    return table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+    table = table.join(groups[["epochs", *COLLISION_MEASURES]].mean())
+    if "regions" in runs:
+        d, width = groups["d"].first(), groups["width"].first()
+        table["regions"] = groups["regions"].mean()
+        table["regions_exact"] = groups["regions_exact"].all()
+        table["max_regions"] = as_floats(list(map(theory.max_regions, d, width)))
+        table["approximate_regions"] = theory.approximate_regions(d, width)
+    return table
+
+
+def with_calibrated(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Adds that estimate, which nobody asked for: so NaN, and no warning, where it is unfitted."""
+    ranges = theory.Calibration.shipped().ranges
+    known = np.all([table[name].between(*ranges[name]) for name in TRIPLE], axis=0)
+    calibrated = np.full(len(table), np.nan)
+    sizes = table[TRIPLE].to_numpy()[known].T
+    calibrated[known] = theory.estimate_accuracy(*sizes, method="calibrated")
+    return table.assign(calibrated=calibrated)
 
 
 def run_bytes(d: Any, n: Any, width: Any) -> Any:

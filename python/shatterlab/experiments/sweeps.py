@@ -13,13 +13,14 @@ from shatterlab._files import PathLike
 from shatterlab._options import each, flag, integer, is_sequence
 from shatterlab._progress import ProgressOption
 from shatterlab._seeds import derive
-from shatterlab.experiments.costs import epoch_cost, likely_epochs
+from shatterlab.experiments.costs import random_label_costs
 from shatterlab.experiments.engine import Outcome, Run, Store, Task, complete, read_store
 from shatterlab.experiments.engine.tasks import train_slice
 from shatterlab.experiments.runs import (
     CALL_OPTIONS,
     COLLISION_MEASURES,
     TRIPLE,
+    cube_regions,
     describe_runs,
     run_bytes,
 )
@@ -31,11 +32,10 @@ from shatterlab.training.trainer import Trainer
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 MAX_RUNS = 10**6
 KEY = (*TRIPLE, "repeat")
-PROTOCOL = DEFAULTS | {"distribution": "uniform", "positive_fraction": 0.5}
+PROTOCOL = DEFAULTS | {"distribution": "uniform", "positive_fraction": 0.5, "regions": False}
 ENGINE_OPTIONS = (*CALL_OPTIONS, "time_limit", "checkpoint_every")
 
 COLUMNS = dict.fromkeys(KEY, "int64")
@@ -47,6 +47,8 @@ COLUMNS |= {"lr": "float64", "batch_size": "int64", "l2": "float64", "max_epochs
 COLUMNS |= {"tol": "float64", "patience": "int64", "standardize": "bool", "tile_skipping": "bool"}
 COLUMNS |= {"distribution": "string", "positive_fraction": "float64"}
 COLUMNS |= {"device": "string", "version": "string", "seconds": "float64"}
+REGION_COLUMNS = {"regions": "float64", "regions_exact": "bool"}
+REGION_COLUMNS |= {f"initial_{name}": kind for name, kind in REGION_COLUMNS.items()}
 
 
 def sweep(
@@ -81,15 +83,11 @@ def sweep(
     >>> runs[["d", "n", "width", "repeat", "epochs"]].values.tolist()[:3]
     [[2, 20, 10, 0, 50], [2, 20, 10, 1, 50], [2, 40, 10, 0, 50]]
     """
-    import pandas as pd
-
     call = {name: train_options.pop(name) for name in ENGINE_OPTIONS if name in train_options}
     target = sweep_store(store, {"seed": seed} | train_options)
     keys = plan_keys(d, n, width, integer(1)(repeats, "repeats"), flag(paired, "paired"))
     fill(target, keys, executor=executor, **call)
-    runs = load_sweep(target.folder)
-    wanted = pd.MultiIndex.from_frame(runs[list(KEY)]).isin(pd.MultiIndex.from_arrays([*keys.T]))
-    return runs[wanted].reset_index(drop=True)
+    return select_runs(target, keys)
 
 
 def load_sweep(store: PathLike) -> "pd.DataFrame":
@@ -97,7 +95,19 @@ def load_sweep(store: PathLike) -> "pd.DataFrame":
 
     `attrs["options"]` has the seed and options of the sweep.
     """
-    table, settings = read_store(store, "sweep", KEY)
+    return _to_frame(*read_store(store, "sweep", KEY))
+
+
+def select_runs(store: Store, keys: Integers) -> "pd.DataFrame":
+    """Those of `keys` that are finished."""
+    import pandas as pd
+
+    runs = _to_frame(store.read(), store.settings)
+    wanted = pd.MultiIndex.from_frame(runs[list(KEY)]).isin(pd.MultiIndex.from_arrays([*keys.T]))
+    return runs[wanted].reset_index(drop=True)
+
+
+def _to_frame(table: Any, settings: dict[str, Any]) -> "pd.DataFrame":
     nullable = {"batch_size": "Int64", "patience": "Int64", "tile_skipping": "boolean"}
     runs: pd.DataFrame = table.to_pandas(integer_object_nulls=True).astype(nullable)
     runs.attrs["options"] = settings
@@ -105,7 +115,7 @@ def load_sweep(store: PathLike) -> "pd.DataFrame":
 
 
 def sweep_store(folder: PathLike, options: dict[str, Any]) -> Store:
-    checks, settings = DATA_CHECKS | CHECKS, dict(PROTOCOL)
+    checks, settings = DATA_CHECKS | CHECKS | {"regions": flag}, dict(PROTOCOL)
     for name, value in options.items():
         if name not in PROTOCOL:
             raise TypeError(f"sweep() got an unexpected keyword argument '{name}'")
@@ -114,7 +124,8 @@ def sweep_store(folder: PathLike, options: dict[str, Any]) -> Store:
         settings[name] = checks[name](value, name)
     if not isinstance(settings["init"], str):
         raise TypeError("init must be a name in a sweep, since its networks differ in shape")
-    return Store(Path(folder).expanduser(), "sweep", KEY, _schema(), settings)
+    columns = COLUMNS | REGION_COLUMNS if settings["regions"] else COLUMNS
+    return Store(Path(folder).expanduser(), "sweep", KEY, columns, settings)
 
 
 def plan_keys(d: Any, n: Any, width: Any, repeats: int, paired: bool) -> Integers:
@@ -135,8 +146,7 @@ def plan_runs(keys: Integers, settings: dict[str, Any]) -> list[Run]:
     d, n, width, repeat = keys.T
     columns = (
         (d + 2) * width + 1,
-        epoch_cost(d, n, width, settings["batch_size"]),
-        likely_epochs(d, n, width, settings["patience"]),
+        *random_label_costs(d, n, width, settings),
         np.full(len(keys), settings["max_epochs"]),
         (repeat + 1.0) ** 2,  # a triple's first run teaches far more than its eighth
     )
@@ -175,12 +185,11 @@ class RandomLabels:
         def describe(some: Integers, result: TrainResult) -> "pd.DataFrame":
             call = {"device": device, "threads": threads, "progress": False}
             X, y = points(some)
-            return describe_runs(result, X, y, call).assign(repeat=repeat[some], **data)
+            runs = describe_runs(result, X, y, call, self.settings["regions"])
+            if self.settings["regions"]:
+                trainer = prepare(some)
+                starts = trainer.finish(trainer.start()).networks[:]
+                runs["initial_regions"], runs["initial_regions_exact"] = cube_regions(starts, call)
+            return runs.assign(repeat=repeat[some], **data)
 
         return train_slice(task, prepare, describe, progress)
-
-
-def _schema() -> "pa.Schema":
-    import pyarrow as pa
-
-    return pa.schema(COLUMNS)

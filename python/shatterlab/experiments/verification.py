@@ -11,10 +11,10 @@ from shatterlab._options import each, integer
 from shatterlab._seeds import check_seed
 from shatterlab.experiments.runs import (
     CALL_OPTIONS,
-    as_floats,
     run_bytes,
     run_experiments,
     summarize,
+    with_calibrated,
 )
 from shatterlab.training.data import DATA_CHECKS
 from shatterlab.training.options import CHECKS
@@ -30,7 +30,7 @@ def verify(
     *,
     repeats: int = 8,
     seed: Any = 0,
-    method: str = "paper",
+    method: theory.Method = "paper",
     regions: bool = False,
     **train_options: Any,
 ) -> "pd.DataFrame":
@@ -39,7 +39,8 @@ def verify(
     `train_options` may also have the `distribution` and `positive_fraction` of `random_dataset`.
     Sequences pair up, those among the options too. The result has a row for each triple:
 
-    - `estimated`: `estimate_accuracy` by `method`.
+    - `estimated`: `estimate_accuracy` by `method`. `calibrated` is by that method, and NaN
+      outside the sizes that it was fitted on.
     - `measured`: the mean training accuracy. `measured_low` and `measured_high` are the 95% t
       interval of that mean, and NaN for one repeat.
     - `epochs`: the mean. `unconverged` counts the runs that did not meet the stopping rule, and
@@ -76,14 +77,6 @@ def verify(
     runs = run_experiments(
         repeat=np.tile(np.arange(repeats), count), regions=regions, **each_run, **call
     )
-    triple = np.repeat(np.arange(count), repeats)
-    table = table.join(summarize(runs, triple))
-    if regions:
-        groups = runs.groupby(triple)
-        table["regions"] = groups["regions"].mean()
-        table["regions_exact"] = groups["regions_exact"].all()
-        pairs = zip(table["d"], table["width"], strict=True)
-        table["max_regions"] = as_floats([theory.max_regions(*pair) for pair in pairs])
-        table["approximate_regions"] = theory.approximate_regions(table["d"], table["width"])
+    table = with_calibrated(table.join(summarize(runs, np.repeat(np.arange(count), repeats))))
     table.attrs["device"] = runs["device"][0]
     return table

@@ -10,6 +10,7 @@ from shatterlab import theory
 from shatterlab._options import integer, is_sequence, share
 from shatterlab.experiments.verification import verify
 from shatterlab.theory._numbers import describe_count
+from shatterlab.theory.estimate import UnreachableError
 from shatterlab.training.data import check_d, check_n
 from shatterlab.training.options import MAX_WIDTH
 
@@ -98,7 +99,7 @@ def find_width(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", theory.ExtrapolationWarning)  # narrow widths always do
         method = train_options.get("method", "paper")
-        formula = theory.required_width(d, n, accuracy, method=method) if accuracy < 1 else None
+        formula = formula_width(d, n, accuracy, method)
         rounds, widths = [], {min(width, most) for width in FIRST_WIDTHS}
         while widths:
             rounds.append(verify(d, n, sorted(widths), repeats=repeats, **train_options))
@@ -107,6 +108,13 @@ def find_width(
             least = int(enough.min()) if len(enough) else None
             widths = _next_widths(set(trials["width"].tolist()), least, most)
     return WidthSearch(least, accuracy, formula, trials)
+
+
+def formula_width(d: int, n: int, accuracy: float, method: theory.Method) -> int | None:
+    try:
+        return theory.required_width(d, n, accuracy, method=method)
+    except UnreachableError:
+        return None
 
 
 def _next_widths(tried: set[int], least: int | None, most: int) -> set[int]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which every kind of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -18,6 +19,18 @@ def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.4)) -> "A
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def panels(count: int, size: tuple[float, float]) -> tuple["Figure", list["Axes"]]:
+    """A figure that needs no screen, with panels of `size` in rows of three."""
+    from matplotlib.figure import Figure
+
+    columns, rows = min(count, 3), -(-count // 3)
+    figure = Figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, 1 + i) for i in range(count)]
+    for ax in axes:
+        ax.grid(color="0.92")
+    return figure, axes
 
 
 def literal(text: object) -> str:

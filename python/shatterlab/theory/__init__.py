@@ -10,11 +10,12 @@ from shatterlab.theory.accuracy import (
     expected_separation,
     index_for_accuracy,
 )
+from shatterlab.theory.calibration import Calibration
 from shatterlab.theory.estimate import (
-    METHODS,
     ExtrapolationWarning,
     ensemble_index,
     estimate_accuracy,
+    estimate_interval,
     log_ensemble_index,
     required_width,
 )
@@ -24,6 +25,8 @@ from shatterlab.theory.fitted import (
     line_coefficients,
     table_coefficients,
 )
+from shatterlab.theory.methods import METHODS, Method
+from shatterlab.theory.paper_fit import PaperFit
 from shatterlab.theory.regions import (
     approximate_regions,
     cover_probability,
@@ -45,8 +48,11 @@ from shatterlab.theory.separation import (
 
 __all__ = [
     "METHODS",
+    "Calibration",
     "Coefficients",
     "ExtrapolationWarning",
+    "Method",
+    "PaperFit",
     "accuracy_from_log_index",
     "approximate_regions",
     "complete_separation_asymptote",
@@ -59,6 +65,7 @@ __all__ = [
     "ensemble_index",
     "equal_cell_singleton_fraction",
     "estimate_accuracy",
+    "estimate_interval",
     "expected_accuracy",
     "expected_separation",
     "incomplete_separation_limit",

@@ -5,51 +5,100 @@ from typing import Any
 
 import numpy as np
 
-from shatterlab._options import one_of
-from shatterlab.theory._numbers import Result, broadcast, counts, exponential, floats, logarithm
-from shatterlab.theory.accuracy import accuracy_from_log_index
+from shatterlab._options import share
+from shatterlab.theory._numbers import (
+    Floats,
+    Result,
+    broadcast,
+    counts,
+    exponential,
+    floats,
+    logarithm,
+    result,
+)
+from shatterlab.theory.accuracy import accuracy_from_log_index, index_for_accuracy
+from shatterlab.theory.calibration import SMALL, Calibration
 from shatterlab.theory.fitted import line_coefficients, log_corrected_index, table_coefficients
+from shatterlab.theory.methods import Method, Model, ranges_of, resolve
+from shatterlab.theory.paper_fit import PaperFit
 from shatterlab.theory.regions import log_approximate_regions, log_max_regions
 
-METHODS = ("paper", "table", "theory", "theory-exact")
-FITTED_METHODS = ("paper", "table")
-# The paper fitted on d up to 10, and tested up to 24.
-TESTED_RANGES = {"d": (2, 24), "n": (100, 20_000), "width": (100, 20_000)}
+MAX_WIDTH_DIGITS = 4000  # from a fit of your own, whose exponent may be all but 0
 
 
 class ExtrapolationWarning(UserWarning):
     """A fitted formula was used outside the sizes that it was fitted and tested on."""
 
 
-def estimate_accuracy(d: Any, n: Any, width: Any, *, method: str = "paper") -> Result:
+class UnreachableError(ValueError):
+    """No width gives this accuracy."""
+
+
+def estimate_accuracy(d: Any, n: Any, width: Any, *, method: Method = "paper") -> Result:
     """The training accuracy of a d-width-1 network on n uniform points with random labels.
 
     `method` says where the index b comes from: "paper" is Algorithm 1 (Eq. 17 and 15), "table" is
     Table 3 and Eq. 15 (d = 2 … 10), "theory" is Eq. 14, and "theory-exact" is Eq. 12 over n².
+    "calibrated" is another formula, fitted to `train`'s defaults, and the closest to them. It may
+    also be the result of `fit` or `calibrate`, or the file that one was saved to.
 
     >>> estimate_accuracy(2, [100, 1000], 1000).round(3).tolist()
     [0.884, 0.682]
     """
-    log_b = _log_index(d, n, width, method)
-    _warn_outside(method, d=d, n=n, width=width)
-    return accuracy_from_log_index(log_b)
+    model = resolve(method)
+    if isinstance(model, Calibration) and _are_plain(model, d=d, n=n, width=width):
+        return model.accuracy_of_small(int(d), int(n), int(width))
+    accuracy = _accuracy(d, n, width, model)
+    _warn_outside(method, model, d=d, n=n, width=width)
+    return accuracy
 
 
-def log_ensemble_index(d: Any, n: Any, width: Any, *, method: str = "paper") -> Result:
-    """The natural logarithm of b, which is finite even where b is not."""
-    log_b = _log_index(d, n, width, method)
-    _warn_outside(method, d=d, n=n, width=width)
-    return log_b if np.ndim(log_b) else float(log_b)
+def estimate_interval(
+    d: Any,
+    n: Any,
+    width: Any,
+    *,
+    repeats: Any = 1,
+    level: float = 0.9,
+    method: Method = "calibrated",
+) -> tuple[Result, Result]:
+    """Where the accuracy of one new run will lie, or the mean of `repeats`, with chance `level`.
+
+    It counts the formula's error as well as the noise of training. Only a calibration has one.
+
+    >>> low, high = estimate_interval(3, 1000, 200)
+    >>> 0.65 < low < estimate_accuracy(3, 1000, 200, method="calibrated") < high < 0.85
+    True
+    """
+    if not isinstance(model := resolve(method), Calibration):
+        raise ValueError("method must be 'calibrated' or a Calibration; no other has an interval")
+    if share(level, "level") in (0, 1):
+        raise ValueError(f"level must be between 0 and 1, but it is {level}")
+    log_d, log_n, log_width = _logarithms(d, n, width)
+    _, repeats = broadcast(sizes=log_d, repeats=counts(repeats, "repeats"))
+    low, high = model.interval(log_d, log_n, log_width, repeats, level)
+    _warn_outside(method, model, d=d, n=n, width=width)
+    return result(low), result(high)
 
 
-def ensemble_index(d: Any, n: Any, width: Any, *, method: str = "paper") -> Result:
+def log_ensemble_index(d: Any, n: Any, width: Any, *, method: Method = "paper") -> Result:
+    """The natural logarithm of b, which is finite even where b is past float64.
+
+    A calibration has no b of its own, and gives the inverse of Eq. 11: infinite at accuracy 1.
+    """
+    log_b = _log_index(d, n, width, model := resolve(method))
+    _warn_outside(method, model, d=d, n=n, width=width)
+    return result(log_b)
+
+
+def ensemble_index(d: Any, n: Any, width: Any, *, method: Method = "paper") -> Result:
     """b by the given method; "theory" is Eq. 14."""
-    log_b = _log_index(d, n, width, method)
-    _warn_outside(method, d=d, n=n, width=width)
+    log_b = _log_index(d, n, width, model := resolve(method))
+    _warn_outside(method, model, d=d, n=n, width=width)
     return exponential(log_b)
 
 
-def required_width(d: int, n: int, accuracy: float, *, method: str = "paper") -> int:
+def required_width(d: int, n: int, accuracy: float, *, method: Method = "paper") -> int:
     """The least width whose estimate reaches `accuracy`, from ½ up to but not including 1.
 
     This inverts the formula, which describes one training protocol. Another may need far less.
@@ -61,11 +110,19 @@ def required_width(d: int, n: int, accuracy: float, *, method: str = "paper") ->
         if np.ndim(value) != 0:
             raise TypeError(f"{name} must be one number, but it is {value!r}")
     if floats(accuracy, "accuracy", 0.5, 1) == 1:
-        raise ValueError("accuracy must be below 1, which the formula reaches at no finite width")
+        raise UnreachableError("accuracy must be below 1, which no formula can promise")
+    model = resolve(method)
 
     def enough(width: int) -> bool:
-        return bool(accuracy_from_log_index(_log_index(d, n, width, method)) >= accuracy)
+        if isinstance(model, Calibration) and _are_plain(model, d=d, n=n, width=width):
+            return model.accuracy_of_small(int(d), int(n), width) >= accuracy
+        return bool(_accuracy(d, n, width, model) >= accuracy)
 
+    if isinstance(model, PaperFit) and not (enough(1) or enough(10**MAX_WIDTH_DIGITS)):
+        raise UnreachableError(
+            f"no width reaches {accuracy} by this fit: at d = {d}, "
+            f"its exponent of the width is {model.coefficients(d).x:.2g}"
+        )
     # Bisection on Python's integers: the answer can be far beyond float64.
     low, high = 0, 1
     while not enough(high):
@@ -73,31 +130,56 @@ def required_width(d: int, n: int, accuracy: float, *, method: str = "paper") ->
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (low, middle) if enough(middle) else (middle, high)
-    _warn_outside(method, d=d, n=n, width=high)
+    _warn_outside(method, model, d=d, n=n, width=high)
     return high
 
 
-def _log_index(d: Any, n: Any, width: Any, method: str) -> Any:
-    one_of(METHODS)(method, "method")
-    broadcast(d=floats(d, "d", 1, 1e15, whole=True), n=counts(n, "n"), width=counts(width, "width"))
-    if method in FITTED_METHODS:
-        coefficients = line_coefficients(d) if method == "paper" else table_coefficients(d)
+def _are_plain(model: Calibration, **sizes: Any) -> bool:
+    """Whether each is one integer, with nothing to warn of."""
+    return all(
+        (type(sizes[name]) is int or isinstance(sizes[name], np.integer))
+        and 0 < low <= sizes[name] <= high < SMALL
+        for name, (low, high) in model.ranges.items()
+    )
+
+
+def _logarithms(d: Any, n: Any, width: Any) -> list[Floats]:
+    log_d = np.log(floats(d, "d", 1, 1e15, whole=True))
+    return broadcast(d=log_d, n=logarithm(n, "n"), width=logarithm(width, "width"))
+
+
+def _accuracy(d: Any, n: Any, width: Any, model: Model) -> Result:
+    if isinstance(model, Calibration):
+        return result(model.accuracy(*_logarithms(d, n, width)))
+    return accuracy_from_log_index(_log_index(d, n, width, model))
+
+
+def _log_index(d: Any, n: Any, width: Any, model: Model) -> Any:
+    if isinstance(model, Calibration):
+        with np.errstate(divide="ignore"):
+            return np.log(index_for_accuracy(_accuracy(d, n, width, model)))
+    _, log_n, _ = _logarithms(d, n, width)
+    if isinstance(model, PaperFit):
+        return log_corrected_index(n, width, model.coefficients(d))
+    if model in ("paper", "table"):
+        coefficients = line_coefficients(d) if model == "paper" else table_coefficients(d)
         return log_corrected_index(n, width, coefficients)
-    log_cells = log_approximate_regions if method == "theory" else log_max_regions
-    return log_cells(d, width) - 2 * logarithm(n, "n")
+    log_cells = log_approximate_regions if model == "theory" else log_max_regions
+    return log_cells(d, width) - 2 * log_n
 
 
-def _warn_outside(method: str, **sizes: Any) -> None:
-    if method not in FITTED_METHODS:
-        return
+def _warn_outside(method: Method, model: Model, **sizes: Any) -> None:
     outside = []
-    for name, (low, high) in TESTED_RANGES.items():
+    for name, (low, high) in ranges_of(model).items():
         values = counts(sizes[name], name)
         for value in values[(values < low) | (values > high)][:1]:
             outside.append(f"{name} = {value:g} is outside {low} to {high:,}")
     if outside:
+        named = (
+            "this method" if isinstance(method, PaperFit | Calibration) else f"method '{method}'"
+        )
         warnings.warn(
-            f"method '{method}' is a fit, and extrapolates here: {'; '.join(outside)}",
+            f"{named} is a fit, and extrapolates here: {'; '.join(outside)}",
             ExtrapolationWarning,
             stacklevel=3,
         )

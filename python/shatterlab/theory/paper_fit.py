@@ -81,7 +81,7 @@ class PaperFit:
         return pd.DataFrame(self.rows, columns=list(Row._fields))
 
     def to_dict(self) -> dict[str, Any]:
-        tables = {"rows": self.rows, "lines": self.lines}
+        tables: dict[str, Any] = {"rows": self.rows, "lines": self.lines}
         return vars(self) | {name: [x._asdict() for x in items] for name, items in tables.items()}
 
     def save(self, path: PathLike) -> None:
@@ -92,7 +92,7 @@ class PaperFit:
     def load(cls, path: PathLike) -> Self:
         with read_facts(path, "fit") as facts:
             rows = tuple(
-                Row(int(row["d"]), *_numbers(row, Row._fields[1:-1]), int(row["triples"]))
+                Row._make([int(row["d"]), *_numbers(row, Row._fields[1:-1]), int(row["triples"])])
                 for row in facts["rows"]
             )
             named = {line["coefficient"]: line for line in facts["lines"]}

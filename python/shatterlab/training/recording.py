@@ -27,6 +27,11 @@ class Recording:
     params: Array  # [epochs][the batch's parameters]
     taken: NDArray[np.bool_]  # [epochs][networks]
 
+    @classmethod
+    def empty(cls, jobs: Array) -> Self:
+        params = np.zeros((0, parameter_counts(jobs).sum()), np.float32)
+        return cls(np.zeros(0, np.int64), params, np.zeros((0, len(jobs)), bool))
+
     def after(self, earlier: Self, jobs: Array) -> Self:
         """With what was recorded before a resume."""
         epochs = np.union1d(self.epochs, earlier.epochs)

@@ -90,7 +90,8 @@ class Trainer:
         reached = passed.any(axis=1)
         return Recording(epochs[reached], self._for_raw_input(snapshots[reached]), passed[reached])
 
-    def finish(self, state: State, recording: Recording) -> TrainResult:
+    def finish(self, state: State, recording: Recording | None = None) -> TrainResult:
+        recording = recording or Recording.empty(self.jobs)
         params, n = self._for_raw_input(state.params), self.jobs["n"].astype(np.int64)
         ones = np.add.reduceat(self.labels.bits, self.labels.offsets, dtype=np.int64)
         return TrainResult(

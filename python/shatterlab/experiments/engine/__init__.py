@@ -1,8 +1,8 @@
 """Runs many trainings into a store, resumably, on this machine or a Dask cluster.
 
 Training gives the same bits however it is sliced. So the driver hands out tasks of a few seconds,
-each a fused batch of runs and the epoch at which to pause them, and gets back rows for those that
-ended and checkpoints for the rest. Only the driver touches the store.
+each a fused batch of runs, and gets back rows for those that ended and checkpoints for the rest.
+Only the driver touches the store.
 """
 
 from shatterlab.experiments.engine.driver import complete

@@ -41,10 +41,11 @@ class Checkpoints:
 
     def note(self, run: Run) -> None:
         """After a task, and after the rows that it made are safe."""
+        now = time.monotonic()
         if run.checkpoint is None:
             self._unsaved.pop(run, None)
             self._path(run.key).unlink(missing_ok=True)
-        elif time.monotonic() - self._unsaved.setdefault(run, time.monotonic()) >= self._every:
+        elif now - self._unsaved.setdefault(run, now) >= self._every:
             self._write(run)
 
     def flush(self) -> None:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from shatterlab._options import optional, real
-from shatterlab._progress import ProgressOption, check_progress, describe_seconds, reporting
+from shatterlab._progress import ProgressOption, check_progress, reporting
+from shatterlab._text import describe_seconds
 from shatterlab.experiments.engine.checkpoints import Checkpoints
 from shatterlab.experiments.engine.planner import Planner, Slot
 from shatterlab.experiments.engine.store import Store, Writer
@@ -36,6 +37,7 @@ def complete(
     progress: ProgressOption = None,
     time_limit: float | None = None,
     checkpoint_every: float = 30,
+    what: str = "Runs",
 ) -> None:
     """Adds to `store` those of `runs` that it lacks."""
     check_executor(executor, device, threads)
@@ -44,7 +46,7 @@ def complete(
     checkpoint_every = real(zero=True)(checkpoint_every, "checkpoint_every")
     stored = store.stored_keys()
     missing = [run for run in runs if run.key not in stored]
-    if not missing or (time_limit == 0 and stored):
+    if not missing or time_limit == 0:
         return
 
     with connect(work, executor, device, threads) as workers:
@@ -52,7 +54,7 @@ def complete(
         # Ctrl-C strikes the main thread anywhere, so the one that keeps the books is another.
         with (
             suppress(_Stopped),
-            reporting(progress, "Runs", len(runs), lambda: driver.outlook) as report,
+            reporting(progress, what, len(runs), lambda: driver.outlook) as report,
             ThreadPoolExecutor(1) as thread,
         ):
             try:

@@ -1,17 +1,16 @@
-"""Which runs go into the next task, for how many epochs, and how much work is left."""
+"""Which runs go into the next task, and how much work is left."""
 
 import math
 from collections import deque
 from dataclasses import dataclass
 
 from shatterlab.experiments.costs import CORE_RATE
-from shatterlab.experiments.engine.tasks import Outcome, Run, Task
+from shatterlab.experiments.engine.tasks import SPEED_UP, Outcome, Run, Task
 
 GPU_LANES = 2048  # networks that keep a large card busy
 GPU_SECONDS = 15.0  # long enough to repay copying their state in and out
 MAX_PARAMETERS = 2 * 10**7  # in a task: 240 MB with the moments
-OVERRUN = 4  # a run in a batch may take this many times its likely cost before it pauses
-SPEED_UP = 8  # the most that a task may grow on the evidence of the one before
+FIRST_STEPS = 16  # a task starts with this part of its work, in case the rate is far off
 
 
 @dataclass
@@ -35,9 +34,9 @@ class Planner:
     def __init__(self, runs: list[Run], *, limited: bool) -> None:
         """Cheap runs go first. Unless time is `limited`, a run that would end last starts early."""
         fresh = [run for run in runs if not run.checkpoint]
-        fresh.sort(key=lambda run: _prior(run) * (run.delay if limited else 1))
+        fresh.sort(key=lambda run: run.likely_cost * (run.delay if limited else 1))
         self._limited = limited
-        self._fresh, self._fresh_work = deque(fresh), sum(map(_prior, fresh))
+        self._fresh, self._fresh_work = deque(fresh), sum(run.likely_cost for run in fresh)
         self._paused = deque(run for run in runs if run.checkpoint)
         self._begun = set(self._paused)
         self._foreseen = self._needed = 0.0  # by the runs that have ended
@@ -69,15 +68,10 @@ class Planner:
                 break
             if run not in self._begun:
                 self._begun.add(run)
-                self._fresh_work -= _prior(run)
+                self._fresh_work -= run.likely_cost
             runs.append(run)
             room, parameters = room - cost, parameters + run.parameters
-        allowed = [each if len(runs) == 1 else min(each, OVERRUN * self._left(r)) for r in runs]
-        until = [
-            min(run.max_epochs, run.epoch + max(1, math.ceil(work / run.epoch_cost)))
-            for run, work in zip(runs, allowed, strict=True)
-        ]
-        return Task(runs, until)
+        return Task(runs, slot.seconds, slot.rate * slot.seconds / (FIRST_STEPS * len(runs)))
 
     def record(self, task: Task, outcome: Outcome) -> float:
         """Takes back the runs that paused, and returns the work that was done."""
@@ -91,7 +85,7 @@ class Planner:
                 self._paused.append(run)
             else:
                 self._begun.remove(run)
-                self._foreseen += _prior(run)
+                self._foreseen += run.likely_cost
                 self._needed += run.epoch_cost * max(epoch, 1)
         return work
 
@@ -109,7 +103,3 @@ class Planner:
         """A run that has outlasted the guess is taken to have a quarter as long again to go."""
         end = min(max(self._surprise * run.likely_epochs, 1.25 * run.epoch), run.max_epochs)
         return run.epoch_cost * max(end - run.epoch, 1)
-
-
-def _prior(run: Run) -> float:
-    return run.epoch_cost * max(min(run.likely_epochs, run.max_epochs), 1)

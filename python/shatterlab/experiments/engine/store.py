@@ -30,25 +30,30 @@ class Store:
     folder: Path
     kind: str
     key: tuple[str, ...]  # the columns that name a run
-    schema: "pa.Schema"
+    columns: dict[str, Any]  # their Arrow types
     settings: dict[str, Any]  # what all its runs share
 
     def stored_keys(self) -> set[Key]:
+        return set(zip(*self.read(list(self.key)).to_pydict().values(), strict=True))
+
+    def read(self, columns: list[str] | None = None) -> "pa.Table":
         """Refuses a folder that is something else, or a store with other settings."""
+        import pyarrow as pa
+
         if not _parts(self.folder):
             if self.folder.exists() and (found := _visible(self.folder)):
                 raise ValueError(
                     f"{self.folder} holds {found[0].name}, and is not a {self.kind} store; "
                     "name a new or empty folder"
                 )
-            return set()
-        table, settings = read_store(self.folder, self.kind, self.key, list(self.key))
+            return pa.schema(self.columns).empty_table().select(columns or list(self.columns))
+        table, settings = read_store(self.folder, self.kind, self.key, columns)
         if difference := _difference(settings, self.settings):
             raise ValueError(
                 f"{self.folder} was made with other options: {difference}. "
                 "Give the same, or name another store"
             )
-        return set(zip(*table.to_pydict().values(), strict=True))
+        return table
 
     @contextmanager
     def writing(self, wait: Callable[[], None]) -> Iterator["Writer"]:
@@ -66,7 +71,7 @@ class Store:
                 draft.unlink()
             try:
                 if not (self.folder / OPTIONS).exists():
-                    writer.write(OPTIONS, self.schema.empty_table())
+                    writer.write(OPTIONS, writer.schema.empty_table())
                 write_atomically(self.folder / RESERVE, secrets.token_bytes(RESERVE_BYTES))
                 yield writer
             finally:
@@ -74,14 +79,19 @@ class Store:
 
 
 class Writer:
+    _name: str  # of the part that is growing
+    _rows: "pa.Table"
+
     def __init__(self, store: Store, stored: set[Key]) -> None:
-        self.store, self.stored = store, stored
+        import pyarrow as pa
+
+        self.store, self.stored, self.schema = store, stored, pa.schema(store.columns)
         self._begin_part()
 
     def append(self, rows: "pd.DataFrame") -> None:
         import pyarrow as pa
 
-        new = pa.Table.from_pandas(rows, self.store.schema, preserve_index=False, nthreads=1)
+        new = pa.Table.from_pandas(rows, self.schema, preserve_index=False, nthreads=1)
         if self._rows.nbytes + new.nbytes > PART_BYTES:
             self._begin_part()
         longer = pa.concat_tables([self._rows, new]).combine_chunks()
@@ -107,7 +117,7 @@ class Writer:
 
     def _begin_part(self) -> None:
         self._name = f"runs-{secrets.token_hex(6)}.parquet"
-        self._rows: pa.Table = self.store.schema.empty_table()
+        self._rows = self.schema.empty_table()
 
 
 def read_store(

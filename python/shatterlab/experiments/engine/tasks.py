@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 import shatterlab
-from shatterlab._arrays import Integers
+from shatterlab._arrays import Array, Integers
 from shatterlab._progress import ProgressOption
 from shatterlab.training import TrainResult
 from shatterlab.training.batch import STATUSES, State
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Key = tuple[int, ...]
+
+SPEED_UP = 8  # the most that a piece of work may grow, on the evidence of the one before
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,16 @@ class Run:
     def epoch(self) -> int:
         return self.checkpoint.epoch if self.checkpoint else 0
 
+    @property
+    def likely_cost(self) -> float:
+        return self.epoch_cost * max(min(self.likely_epochs, self.max_epochs), 1)
+
 
 @dataclass(frozen=True)
 class Task:
     runs: list[Run]
-    until: list[int]  # the epoch at which each pauses
+    seconds: float  # after about this long, those that have not ended pause
+    first_step: float  # the work for each before the first look at the clock
 
     @property
     def keys(self) -> Integers:
@@ -89,9 +96,8 @@ def train_slice(
         if run.checkpoint:
             states[i] = run.checkpoint.state
     state = State.join(states)
-    recording = trainer.advance(state, progress, task.until)
+    running = _advance(trainer, state, task, began + task.seconds, progress)
     states, epochs = state.split(trainer.jobs), state.progress["epoch"].tolist()
-    running = state.progress["status"] == STATUSES.index("running")
 
     # Networks that share a call share its time by the work that each did.
     work = [
@@ -107,13 +113,28 @@ def train_slice(
     if len(ended):
         if running.any():  # scoring costs several epochs, so only those that ended pay for it
             trainer, state = prepare(ended), State.join([states[i] for i in ended])
-            recording = trainer.advance(state, False)
-        rows = describe(ended, trainer.finish(state, recording))
+        rows = describe(ended, trainer.finish(state))
         rows["device"] = [totals[i].device for i in ended]
         rows["seconds"] = [totals[i].seconds for i in ended]
         rows["version"] = shatterlab.__version__
     paused = [total if on else None for total, on in zip(totals, running, strict=True)]
     return Outcome(rows, paused, epochs, time.perf_counter() - began, trainer.device.is_gpu)
+
+
+def _advance(
+    trainer: Trainer, state: State, task: Task, deadline: float, progress: ProgressOption
+) -> Array:
+    """Steps of equal work for each run, sized by the clock: units die, and epochs get cheaper."""
+    step, costs = task.first_step, np.array([run.epoch_cost for run in task.runs])
+    while True:
+        before = time.perf_counter()
+        epochs = np.clip(np.ceil(step / costs), 1, 2**40).astype(np.int64)
+        trainer.advance(state, progress, until=state.progress["epoch"] + epochs)
+        running: Array = state.progress["status"] == STATUSES.index("running")
+        now = time.perf_counter()
+        if not running.any() or deadline - now <= task.seconds / 8:
+            return running
+        step *= min(SPEED_UP, (deadline - now) / (now - before))
 
 
 def _after(earlier: Checkpoint | None, state: State, seconds: float, device: str) -> Checkpoint:

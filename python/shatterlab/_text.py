@@ -1,0 +1,28 @@
+"""Numbers, for reading."""
+
+import math
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    return "-" if value is None or math.isnan(value) else format(value, spec)
+
+
+def with_error(value: float, error: float, spec: str = ".3f") -> str:
+    """An error that is unknown is left out.
+
+    >>> with_error(0.5, 0.0123), with_error(0.5, math.nan, "+.1f")
+    ('0.500 ± 0.012', '+0.5')
+    """
+    return number(value, spec) + f" ± {number(error, spec.lstrip('+'))}" * math.isfinite(error)
+
+
+def describe_seconds(seconds: float) -> str:
+    """A duration, as roughly as a guess deserves.
+
+    >>> describe_seconds(42), describe_seconds(4000), describe_seconds(1e6)
+    ('42 s', '67 min', '12 days')
+    """
+    for unit, size in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"

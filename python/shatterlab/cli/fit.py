@@ -1,0 +1,104 @@
+"""`shatterlab fit` and `shatterlab calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shatterlab import experiments
+from shatterlab._text import number, with_error
+from shatterlab.cli import arguments as arg
+from shatterlab.cli.files import check_output
+from shatterlab.cli.output import note, print_facts, print_json, print_table
+from shatterlab.experiments.calibrating import MEASUREMENTS
+from shatterlab.theory import Calibration, PaperFit
+from shatterlab.theory.calibration import LIMITS
+
+Save = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write it as JSON, to pass as --method.")
+]
+
+
+def fit(
+    store: Annotated[Path, typer.Argument(help="The folder of a sweep.")],
+    save: Save = None,
+    json: arg.Json = False,
+) -> None:
+    """Redo the paper's correction on a sweep: Eq. 15 for each d, and Eq. 17's lines through them.
+
+    b = c · width^x / n^y is fitted by least squares on 1/b. Each ± is a standard error.
+    """
+    _check_save(save, store)
+    found = experiments.fit(store)
+    if json:
+        print_json(found.to_dict())
+    else:
+        rows = [
+            [
+                r.d,
+                r.triples,
+                with_error(*r[1:3], ".4f"),
+                with_error(*r[3:5], ".4f"),
+                with_error(*r[5:7], ".5g"),
+                number(r.r2),
+            ]
+            for r in found.rows
+        ]
+        print_table(["d", "triples", "x", "y", "c", "R² on 1/b"], rows)
+        if found.lines:
+            print()
+            lines = [
+                [
+                    x.coefficient,
+                    with_error(*x[1:3], ".4f"),
+                    with_error(*x[3:5], ".4f"),
+                    number(x.r2),
+                ]
+                for x in found.lines
+            ]
+            print_table(["line in d", "slope", "intercept", "R²"], lines)
+    for text in found.notes:
+        note(f"warning: {text}")
+    _save(found, save)
+
+
+def calibrate(
+    store: Annotated[
+        Path | None,
+        typer.Argument(help="The folder of a sweep.", show_default="the shipped measurements"),
+    ] = None,
+    save: Save = None,
+    json: arg.Json = False,
+) -> None:
+    """Refit the calibrated estimator and its interval, for instance to another training protocol.
+
+    Each limit on the bits that a network stores is its scale times powers of d, width and n.
+    """
+    _check_save(save, store or MEASUREMENTS)
+    found = experiments.calibrate(store or MEASUREMENTS)
+    if json:
+        print_json(found.to_dict())
+    else:
+        rows = [
+            [name, *(number(x, ".4g") for x in limit)]
+            for name, limit in zip(LIMITS, found.limits, strict=True)
+        ]
+        print_table(["limit", "scale", "d", "width", "n"], rows)
+        print()
+        spread = {f"{name}_spread": value for name, value in found.spread._asdict().items()}
+        print_facts(
+            {"runaway": found.runaway, **spread, "triples": found.triples, "runs": found.runs}
+        )
+    _save(found, save)
+
+
+def _check_save(save: Path | None, store: Path) -> None:
+    check_output(save, "--save", store)
+    if save and save.resolve().parent == store.resolve() and not save.name.startswith("_"):
+        raise ValueError("--save must be outside the store, or pandas could no longer read that")
+
+
+def _save(found: PaperFit | Calibration, path: Path | None) -> None:
+    if path is not None:
+        found.save(path)
+        note(f"Saved it to {path}; use it with --method {path}")

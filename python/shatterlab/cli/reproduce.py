@@ -1,0 +1,45 @@
+"""`shatterlab reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shatterlab import reproduction
+from shatterlab.cli import arguments as arg
+from shatterlab.cli.groups import Running
+from shatterlab.cli.output import note, print_facts, print_json
+
+
+def reproduce(
+    *,
+    scale: Annotated[str, typer.Option(help="quick, or paper for the whole design.")] = "quick",
+    report: Annotated[
+        Path, typer.Option("--report", "--output", "-o", metavar="FILE", help="The page to write.")
+    ] = Path("reproduction.html"),
+    store: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the runs are kept.")] = Path(
+        "reproduction"
+    ),
+    seed: arg.Seed = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only state the cost.")] = False,
+    running: Running,
+    json: arg.Json = False,
+) -> None:
+    """Redo the paper's Tables 1 to 3 and Figures 2 to 6, and test its theory, in one HTML page.
+
+    It states its cost first. Stop it at any time: the same command goes on from there. With
+    --time-limit 0 it reports on the runs that the store has.
+    """
+    found = reproduction.reproduce(
+        report, scale=scale, store=store, seed=seed, dry_run=dry_run, **running.options()
+    )
+    if json:
+        print_json(
+            found.summary() | {"cost": found.cost, "parts": found.coverage.to_dict("records")}
+        )
+    elif dry_run:
+        print(found.cost)
+    else:
+        print_facts(found.summary())
+    if not dry_run:
+        note(f"Wrote {report}. {found.cost}")
