@@ -3,11 +3,11 @@
 import argparse
 import time
 import warnings
-from pathlib import Path
 
 import pandas as pd
 
 import shatterlab as sl
+from shatterlab.reproduction.published import TABLE_1, TABLE_2
 from timing import print_header, print_row
 
 
@@ -17,8 +17,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=8)
     args = parser.parse_args()
     warnings.simplefilter("ignore", sl.ExtrapolationWarning)  # one published row has width 94
-    data = Path(__file__).parents[1] / "tests" / "data"
-    paper = pd.concat([pd.read_csv(data / f"table{i}.csv") for i in (1, 2)], ignore_index=True)
+    paper = pd.DataFrame(TABLE_1 + TABLE_2, columns=["d", "n", "width", "measured"])
 
     start = time.perf_counter()
     ours = sl.verify(paper["d"], paper["n"], paper["width"], progress=True, **vars(args))

@@ -21,6 +21,7 @@ HEADERS = (
     "epochs",
     "alone",
     "pair rate",
+    "calibrated",
 )
 REGION_HEADERS = ("regions", "Eq. 12", "Eq. 13")
 
@@ -78,7 +79,7 @@ def verify(
 
 
 def print_measurements(table: Any) -> None:
-    headers = HEADERS + REGION_HEADERS * ("regions" in table) + ("calibrated",)
+    headers = HEADERS + REGION_HEADERS * ("regions" in table)
     print_table(headers, map(_cells, table.to_dict("records")))
 
 
@@ -101,8 +102,9 @@ def _cells(row: Any) -> list[object]:
         number(row["epochs"], ",.0f"),
         number(row["singleton_fraction"]),
         number(row["pair_rate"], ".2e"),
+        number(row["calibrated"]),
     ]
     if "regions" in row:
         cells.append(("" if row["regions_exact"] else "~") + number(row["regions"], ",.6g"))
         cells += [number(row[name], ",.6g") for name in ("max_regions", "approximate_regions")]
-    return [*cells, number(row["calibrated"])]
+    return cells

@@ -83,26 +83,19 @@ def _fit_centre(means: "pd.DataFrame") -> tuple[tuple[Limit, ...], float]:
     (log_d, log_n, log_width), measured = _logarithms(means), means["accuracy"].to_numpy()
     # Past a few repeats the formula's own error is the larger, so the weight levels off.
     weights = np.sqrt(means["repeats"] / (means["repeats"] + 2)).to_numpy()
-    # A wrong answer of 1 must still have a slope to follow down.
-    cap = np.where(measured < BELOW_ONE, np.inf, 1)
-    start = _pack(START, START_RUNAWAY)
+    theta = start = _pack(START, START_RUNAWAY)
 
-    def residuals(theta: Array) -> Any:
+    def residuals(theta: Array, cap: Any) -> Any:
         limits, runaway = _unpack(theta)
         estimated = uncapped_accuracy(log_bits(limits, log_d, log_n, log_width) - log_n, runaway)
         return np.append(weights * (np.minimum(estimated, cap) - measured), PULL * (theta - start))
 
     bounds = _pack([LOWEST] * 3, 1e-3), _pack([HIGHEST] * 3, 1e3)
-    found = optimize.least_squares(
-        residuals,
-        start,
-        bounds=bounds,
-        loss="soft_l1",
-        f_scale=TYPICAL_ERROR,
-        x_scale="jac",
-        ftol=1e-12,
-    )
-    return _unpack(found.x)
+    settings: dict[str, Any] = {"loss": "soft_l1", "f_scale": TYPICAL_ERROR, "x_scale": "jac"}
+    # At first a wrong answer of 1 is left uncapped, so that it has a slope to follow down.
+    for cap in np.where(measured < BELOW_ONE, np.inf, 1), 1:
+        theta = optimize.least_squares(residuals, theta, bounds=bounds, args=(cap,), **settings).x
+    return _unpack(theta)
 
 
 def _fit_spread(centre: Calibration, runs: "pd.DataFrame", means: "pd.DataFrame") -> Spread:
