@@ -34,6 +34,7 @@ from shatterlab.partition import (
     sample_patterns,
     whitney_numbers,
 )
+from shatterlab.prediction import AccuracyPredictor, weight_features
 from shatterlab.reproduction import Reproduction, reproduce
 from shatterlab.tables import Table, read_table
 from shatterlab.theory import (
@@ -45,14 +46,18 @@ from shatterlab.theory import (
     required_width,
 )
 from shatterlab.training import ScaleWarning, TrainResult, random_dataset, train
+from shatterlab.weights import IgnoredWeightsWarning, weight_statistics
+from shatterlab.zoo import Zoo, load_zoo, make_zoo, read_idx
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AccuracyPredictor",
     "Calibration",
     "Collisions",
     "Comparison",
     "ExtrapolationWarning",
+    "IgnoredWeightsWarning",
     "Network",
     "PaperFit",
     "RegionEstimate",
@@ -63,6 +68,7 @@ __all__ = [
     "TrainResult",
     "UndersampledWarning",
     "WidthSearch",
+    "Zoo",
     "bounded_regions",
     "calibrate",
     "characteristic_polynomial",
@@ -77,9 +83,12 @@ __all__ = [
     "hold_out",
     "layer_collisions",
     "load_sweep",
+    "load_zoo",
+    "make_zoo",
     "pattern_collisions",
     "plots",
     "random_dataset",
+    "read_idx",
     "read_table",
     "reproduce",
     "required_width",
@@ -88,5 +97,7 @@ __all__ = [
     "theory",
     "train",
     "verify",
+    "weight_features",
+    "weight_statistics",
     "whitney_numbers",
 ]

@@ -17,11 +17,22 @@ from shatterlab._arrays import Array
 
 PathLike = str | os.PathLike[str]
 
-VERSIONS = {"network": 1, "result": 1, "sweep": 1, "checkpoint": 1, "fit": 1, "calibration": 1}
+VERSIONS = {
+    "network": 1,
+    "result": 1,
+    "sweep": 1,
+    "checkpoint": 1,
+    "fit": 1,
+    "calibration": 1,
+    "zoo": 1,
+    "predictor": 1,
+}
 READERS = {
     "network": "Network.load",
     "result": "TrainResult.load",
     "sweep": "load_sweep",
+    "zoo": "load_zoo",
+    "predictor": "AccuracyPredictor.load",
     "fit": "PaperFit.load",
     "calibration": "Calibration.load",
 }
@@ -80,6 +91,14 @@ def read_arrays(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Array], A
         yield arrays, json.loads(facts)
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged shatterlab {kind}: {error!r}") from error
+
+
+def has_format(path: Path, kind: str) -> bool:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return bool((file.metadata() or {}).get("format") == f"shatterlab.{kind}")
+    except (safetensors.SafetensorError, OSError):
+        return False
 
 
 def write_facts(path: PathLike, kind: str, facts: dict[str, Any]) -> None:

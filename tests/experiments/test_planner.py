@@ -24,7 +24,7 @@ def simulate(seed, speeds, count, on_gpu=False, limited=False):
     """Returns the runs in order of ending, the tasks' sizes, and the busy share of the slots."""
     rng = np.random.default_rng(seed)
     costs = CORE_RATE * 10 ** rng.uniform(-6, -1.5, count)
-    runs = [Run((i,), 1000, cost, 1000, 10**6) for i, cost in enumerate(costs)]
+    runs = [Run((i,), 1000, cost, 1000, 10**6, cost) for i, cost in enumerate(costs)]
     needed = np.ceil(1000 * rng.lognormal(0, 0.3, count)).astype(int)
     planner, slots = Planner(runs, limited=limited), [Slot(1.5) for _ in speeds]
     idle, flying, now, ended, tasks = list(range(len(slots))), [], 0, [], []

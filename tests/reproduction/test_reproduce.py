@@ -14,7 +14,8 @@ import shatterlab as sl
 from commands import run
 from reference import assert_close
 from shatterlab.experiments.calibrating import MEASUREMENTS
-from shatterlab.reproduction import design, page, published
+from shatterlab.plots import page
+from shatterlab.reproduction import design, published
 from sweeping import spy_on_tasks
 
 DATA = Path(__file__).parents[1] / "data"

@@ -24,7 +24,7 @@ from shatterlab.experiments.runs import (
     describe_runs,
     run_bytes,
 )
-from shatterlab.training import TrainResult
+from shatterlab.training.batch import State
 from shatterlab.training.data import DATA_CHECKS, random_datasets
 from shatterlab.training.options import CHECKS
 from shatterlab.training.run import DEFAULTS
@@ -144,11 +144,14 @@ def plan_keys(d: Any, n: Any, width: Any, repeats: int, paired: bool) -> Integer
 
 def plan_runs(keys: Integers, settings: dict[str, Any]) -> list[Run]:
     d, n, width, repeat = keys.T
+    cost, epochs = random_label_costs(d, n, width, settings)
     columns = (
         (d + 2) * width + 1,
-        *random_label_costs(d, n, width, settings),
+        cost,
+        epochs,
         np.full(len(keys), settings["max_epochs"]),
-        (repeat + 1.0) ** 2,  # a triple's first run teaches far more than its eighth
+        # Cheap runs first, but a triple's first run teaches far more than its eighth.
+        cost * np.minimum(epochs, settings["max_epochs"]) * (repeat + 1.0) ** 2,
     )
     rows = zip(keys.tolist(), *(column.tolist() for column in columns), strict=True)
     return [Run(tuple(key), *rest) for key, *rest in rows]
@@ -182,12 +185,11 @@ class RandomLabels:
             X, y = points(some)
             return Trainer.prepare(X, y, given, device=device, threads=threads)
 
-        def describe(some: Integers, result: TrainResult) -> "pd.DataFrame":
+        def describe(some: Integers, trainer: Trainer, state: State) -> "pd.DataFrame":
             call = {"device": device, "threads": threads, "progress": False}
             X, y = points(some)
-            runs = describe_runs(result, X, y, call, self.settings["regions"])
+            runs = describe_runs(trainer.finish(state), X, y, call, self.settings["regions"])
             if self.settings["regions"]:
-                trainer = prepare(some)
                 starts = trainer.finish(trainer.start()).networks[:]
                 runs["initial_regions"], runs["initial_regions_exact"] = cube_regions(starts, call)
             return runs.assign(repeat=repeat[some], **data)

@@ -7,9 +7,10 @@ import shatterlab
 from shatterlab import theory
 from shatterlab._text import describe_seconds, number, with_error
 from shatterlab.experiments.fitting import fit_lines, r_squared
-from shatterlab.reproduction import figures, page, published, theory_report
+from shatterlab.plots import page
+from shatterlab.plots.page import NO_RUNS, paragraph, picture, table, tag
+from shatterlab.reproduction import figures, published, theory_report
 from shatterlab.reproduction.findings import Reproduction
-from shatterlab.reproduction.page import NO_RUNS, paragraph, picture, table, tag
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shatterlab._text import number, with_error
+from shatterlab.plots.page import NO_RUNS, paragraph, picture, table, tag
 from shatterlab.reproduction import figures
 from shatterlab.reproduction.findings import Reproduction
-from shatterlab.reproduction.page import NO_RUNS, paragraph, picture, table, tag
 
 if TYPE_CHECKING:
     import pandas as pd

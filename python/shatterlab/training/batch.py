@@ -49,18 +49,18 @@ class State:
     progress: Array
 
     @classmethod
-    def blank(cls, jobs: Array) -> Self:
-        progress = np.zeros(len(jobs), _core.PROGRESS)
+    def blank(cls, sizes: Array) -> Self:
+        progress = np.zeros(len(sizes), _core.PROGRESS)
         progress["best_loss"] = np.inf
-        params, first, second = (np.zeros(parameter_counts(jobs).sum(), np.float32) for _ in "pmv")
+        params, first, second = (np.zeros(sizes.sum(), np.float32) for _ in "pmv")
         return cls(params, first, second, progress)
 
     def copy(self) -> Self:
         return type(self)(*(array.copy() for array in vars(self).values()))
 
-    def split(self, jobs: Array) -> list[Self]:
-        """A copy for each network alone."""
-        spans = zip(jobs["state"].tolist(), parameter_counts(jobs).tolist(), strict=True)
+    def split(self, sizes: list[int]) -> list[Self]:
+        """A copy for each network alone, given the number of its parameters."""
+        spans = zip(offsets_of(sizes).tolist(), sizes, strict=True)
         places = ([slice(at, at + size)] * 3 + [[i]] for i, (at, size) in enumerate(spans))
         parts = vars(self).values()
         return [

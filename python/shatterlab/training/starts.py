@@ -37,8 +37,8 @@ def fill_starts(
         chosen = init == name
         if chosen.any():
             drawn |= chosen
-            starts["hidden_scale"][chosen] = (scale * _spread(name, d, width))[chosen]
-            starts["out_scale"][chosen] = (scale * _spread(name, width, 1))[chosen]
+            starts["hidden_scale"][chosen] = (scale * spread_of(name, d, width))[chosen]
+            starts["out_scale"][chosen] = (scale * spread_of(name, width, 1))[chosen]
             starts["normal"][chosen] = name.endswith("normal")
     _core.draw_weights(jobs[drawn], starts[drawn], params, threads)
 
@@ -59,7 +59,7 @@ def fill_starts(
         params[job["state"] : job["state"] + len(values)] = values
 
 
-def _spread(name: str, fan_in: Any, fan_out: Any) -> Any:
+def spread_of(name: str, fan_in: Any, fan_out: Any) -> Any:
     """A normal draw's deviation, or the half-width of a uniform one with the same variance."""
     if name == "normal":
         return NORMAL_DEVIATION

@@ -14,7 +14,7 @@ from shatterlab.training.batch import STATUSES, State, plan_jobs, require_room
 from shatterlab.training.examples import Examples
 from shatterlab.training.held_out import lay_out_test
 from shatterlab.training.options import Options, resolve
-from shatterlab.training.parameters import Networks
+from shatterlab.training.parameters import Networks, parameter_counts
 from shatterlab.training.recording import Recording, check_epochs
 from shatterlab.training.result import TrainResult
 from shatterlab.training.scaling import Scaling
@@ -61,8 +61,12 @@ class Trainer:
             seen = raw.replaced(options["standardize"], Examples.lay_out(jobs, standard, labels))
         return cls(options, target, points, labels, jobs, epochs, raw, seen, test, scaling)
 
+    @property
+    def label(self) -> str:
+        return self.device.label
+
     def start(self) -> State:
-        state = State.blank(self.jobs)
+        state = State.blank(parameter_counts(self.jobs))
         fill_starts(self.jobs, self.options, self.scaling, state.params, self.device.threads)
         return state
 

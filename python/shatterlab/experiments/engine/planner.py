@@ -34,10 +34,12 @@ class Planner:
     def __init__(self, runs: list[Run], *, limited: bool) -> None:
         """Cheap runs go first. Unless time is `limited`, a run that would end last starts early."""
         fresh = [run for run in runs if not run.checkpoint]
-        fresh.sort(key=lambda run: run.likely_cost * (run.delay if limited else 1))
+        fresh.sort(key=lambda run: (run.rank if limited else 0, run.group, run.likely_cost))
         self._limited = limited
         self._fresh, self._fresh_work = deque(fresh), sum(run.likely_cost for run in fresh)
-        self._paused = deque(run for run in runs if run.checkpoint)
+        self._paused = deque(
+            sorted((run for run in runs if run.checkpoint), key=lambda run: run.group)
+        )
         self._begun = set(self._paused)
         self._foreseen = self._needed = 0.0  # by the runs that have ended
 
@@ -60,12 +62,15 @@ class Planner:
         room = min(slot.rate * slot.seconds, fair_work)
         runs: list[Run] = []
         parameters = 0
-        while not runs or (room > 0 and len(runs) < fair_count and parameters < MAX_PARAMETERS):
-            run = self._take(fair_work)
+        while parameters < MAX_PARAMETERS and (place := self._next_end(fair_work, runs)):
+            queue, end = place
+            run = queue[end]
             cost = min(self._left(run), each)
-            if runs and slot.lanes == 1 and cost > room:  # it would hold up their rows
-                (self._paused if run.checkpoint else self._fresh).appendleft(run)
+            # On a core, a long run would hold up the rows of the short ones.
+            full = len(runs) >= fair_count or room < (cost if slot.lanes == 1 else 0)
+            if full and len(runs) >= run.least_batch:
                 break
+            del queue[end]
             if run not in self._begun:
                 self._begun.add(run)
                 self._fresh_work -= run.likely_cost
@@ -89,11 +94,15 @@ class Planner:
                 self._needed += run.epoch_cost * max(epoch, 1)
         return work
 
-    def _take(self, fair_work: float) -> Run:
-        if self._paused:
-            return self._paused.popleft()
-        urgent = not self._limited and 2 * self._left(self._fresh[-1]) > fair_work
-        return self._fresh.pop() if urgent else self._fresh.popleft()
+    def _next_end(self, fair_work: float, runs: list[Run]) -> tuple[deque[Run], int] | None:
+        """Where the next run waits, if there is one that may join these."""
+        ends = [(self._paused, 0), (self._fresh, 0), (self._fresh, -1)]
+        if self._fresh and not self._limited and 2 * self._left(self._fresh[-1]) > fair_work:
+            ends[1:] = reversed(ends[1:])
+        for queue, end in ends:
+            if queue and (not runs or queue[end].group == runs[0].group):
+                return queue, end
+        return None
 
     @property
     def _surprise(self) -> float:

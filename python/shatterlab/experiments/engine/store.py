@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import json
+import reprlib
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ class Store:
     key: tuple[str, ...]  # the columns that name a run
     columns: dict[str, Any]  # their Arrow types
     settings: dict[str, Any]  # what all its runs share
+    reserve: int = RESERVE_BYTES
 
     def stored_keys(self) -> set[Key]:
         return set(zip(*self.read(list(self.key)).to_pydict().values(), strict=True))
@@ -72,7 +74,7 @@ class Store:
             try:
                 if not (self.folder / OPTIONS).exists():
                     writer.write(OPTIONS, writer.schema.empty_table())
-                write_atomically(self.folder / RESERVE, secrets.token_bytes(RESERVE_BYTES))
+                write_atomically(self.folder / RESERVE, secrets.token_bytes(self.reserve))
                 yield writer
             finally:
                 (self.folder / RESERVE).unlink(missing_ok=True)
@@ -174,7 +176,7 @@ def _visible(folder: Path) -> list[Path]:
 
 def _difference(stored: dict[str, Any], other: dict[str, Any]) -> str:
     return "; ".join(
-        f"{name} is {stored.get(name)!r} there, not {other.get(name)!r}"
+        f"{name} is {reprlib.repr(stored.get(name))} there, not {reprlib.repr(other.get(name))}"
         for name in stored | other
         if stored.get(name) != other.get(name)
     )

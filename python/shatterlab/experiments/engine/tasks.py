@@ -3,16 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
 import shatterlab
 from shatterlab._arrays import Array, Integers
 from shatterlab._progress import ProgressOption
-from shatterlab.training import TrainResult
 from shatterlab.training.batch import STATUSES, State
-from shatterlab.training.trainer import Trainer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +40,9 @@ class Run:
     epoch_cost: float
     likely_epochs: float
     max_epochs: int
-    delay: float = 1  # under a time limit, it waits as if it cost this many times more
+    rank: float = 0  # under a time limit, the lowest go first
+    group: tuple[Any, ...] = ()  # a task has runs of one group
+    least_batch: int = 1  # with fewer than this in a task, its trainer is slow
     checkpoint: Checkpoint | None = None
 
     @property
@@ -82,22 +82,37 @@ class Work(Protocol):
     ) -> Outcome: ...
 
 
+class Sliceable(Protocol):
+    """A batch that can be trained some epochs at a time."""
+
+    @property
+    def label(self) -> str:
+        """Of its device."""
+
+    def start(self) -> State: ...
+
+    def advance(self, state: State, progress: ProgressOption, until: Any) -> object: ...
+
+
+T = TypeVar("T", bound=Sliceable)
+
+
 def train_slice(
     task: Task,
-    prepare: Callable[[Integers], Trainer],
-    describe: Callable[[Integers, TrainResult], "pd.DataFrame"],
+    prepare: Callable[[Integers], T],
+    describe: Callable[[Integers, T, State], "pd.DataFrame"],
     progress: ProgressOption,
 ) -> Outcome:
-    """A `Work` for the fused trainer. Both functions take the places of some of the task's runs."""
+    """The heart of a `Work`. Both functions take the places of some of the task's runs."""
     began = time.perf_counter()
-    trainer = prepare(np.arange(len(task.runs)))
-    states = trainer.start().split(trainer.jobs)
+    trainer, sizes = prepare(np.arange(len(task.runs))), [run.parameters for run in task.runs]
+    states = trainer.start().split(sizes)
     for i, run in enumerate(task.runs):
         if run.checkpoint:
             states[i] = run.checkpoint.state
     state = State.join(states)
     running = _advance(trainer, state, task, began + task.seconds, progress)
-    states, epochs = state.split(trainer.jobs), state.progress["epoch"].tolist()
+    states, epochs = state.split(sizes), state.progress["epoch"].tolist()
 
     # Networks that share a call share its time by the work that each did.
     work = [
@@ -105,7 +120,7 @@ def train_slice(
     ]
     shares = (time.perf_counter() - began) * np.array(work) / sum(work)
     totals = [
-        _after(run.checkpoint, alone, share, trainer.device.label)
+        _after(run.checkpoint, alone, share, trainer.label)
         for run, alone, share in zip(task.runs, states, shares.tolist(), strict=True)
     ]
 
@@ -113,16 +128,17 @@ def train_slice(
     if len(ended):
         if running.any():  # scoring costs several epochs, so only those that ended pay for it
             trainer, state = prepare(ended), State.join([states[i] for i in ended])
-        rows = describe(ended, trainer.finish(state))
+        rows = describe(ended, trainer, state)
         rows["device"] = [totals[i].device for i in ended]
         rows["seconds"] = [totals[i].seconds for i in ended]
         rows["version"] = shatterlab.__version__
     paused = [total if on else None for total, on in zip(totals, running, strict=True)]
-    return Outcome(rows, paused, epochs, time.perf_counter() - began, trainer.device.is_gpu)
+    on_gpu = trainer.label.startswith("cuda")
+    return Outcome(rows, paused, epochs, time.perf_counter() - began, on_gpu)
 
 
 def _advance(
-    trainer: Trainer, state: State, task: Task, deadline: float, progress: ProgressOption
+    trainer: Sliceable, state: State, task: Task, deadline: float, progress: ProgressOption
 ) -> Array:
     """Steps of equal work for each run, sized by the clock: units die, and epochs get cheaper."""
     step, costs = task.first_step, np.array([run.epoch_cost for run in task.runs])

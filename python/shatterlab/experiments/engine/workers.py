@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import uuid
 from collections.abc import Hashable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -62,10 +63,10 @@ class Cluster:
         self, work: Work, client: Any, device: Any, threads: int | None, cleanup: ExitStack
     ) -> None:
         self._client = client
-        self._call = functools.partial(
-            work, device=str(device), threads=threads or 1, progress=False
-        )
-        self._sent: set[Any] = set()
+        call = functools.partial(work, device=str(device), threads=threads or 1, progress=False)
+        # A zoo's work holds its data. As a task's result, that reaches each worker only once.
+        self._call = self._send("work", _unbox, _Box(call))
+        self._sent: set[Any] = {self._call}
         cleanup.callback(lambda: [future.release() for future in list(self._sent)])
 
     def slots(self) -> list[Hashable]:
@@ -73,14 +74,10 @@ class Cluster:
         return [(worker, i) for worker, count in threads.items() for i in range(count)]
 
     def submit(self, slot: tuple[str, int], task: Task, busy: int) -> Future[Outcome]:
-        import dask
         from distributed import KilledWorker
 
-        # The state is in the task on purpose: scattered data would die with its worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}):
-            remote = self._client.submit(
-                self._call, task, pure=False, workers=[slot[0]], allow_other_workers=True
-            )
+        where = {"workers": [slot[0]], "allow_other_workers": True}
+        remote = self._send("task", _perform, self._call, _Box(task), **where)
         local: Future[Outcome] = Future()
         self._sent.add(remote)
 
@@ -95,6 +92,30 @@ class Cluster:
 
         remote.add_done_callback(fetch)
         return local
+
+    def _send(self, name: str, *call: Any, **options: Any) -> Any:
+        import dask
+
+        # Data is in the graph on purpose: scattered, it would die with its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}):
+            return self._client.submit(
+                *call, key=f"shatterlab-{name}-{uuid.uuid4().hex}", **options
+            )
+
+
+class _Box:
+    """Dask would take a dataclass apart, to look for futures in it."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _unbox(box: _Box) -> Any:
+    return box.content
+
+
+def _perform(call: Any, task: _Box) -> Any:
+    return call(task.content)
 
 
 def check_executor(executor: Any, device: Any, threads: int | None) -> None:

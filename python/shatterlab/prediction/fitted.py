@@ -1,0 +1,127 @@
+"""What a predictor has learnt, and its file. docs/formats.md describes that."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from shatterlab._arrays import Array
+from shatterlab._progress import ProgressOption, reporting
+from shatterlab.prediction.density import Density, Squash
+from shatterlab.prediction.inputs import TARGETS, Features
+from shatterlab.prediction.perceptron import Perceptron, steps_for
+from shatterlab.prediction.trees import Trees
+from shatterlab.training import epoch_order
+
+LEAST_NETWORKS = 10
+WATCHED = 0.1  # the share that decides when to stop, and what is unusual
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Trees | Perceptron
+    squash: Squash
+    density: Density
+    target: str
+    names: list[str] | None
+    sizes: dict[str, list[int]]  # the least and the most, if they are known
+    networks: int
+    importances: list[float] | None
+
+    @classmethod
+    def fit(cls, X: Features, y: Array, options: dict[str, Any], progress: ProgressOption) -> Self:
+        rows = np.flatnonzero(X.sound)
+        if len(rows) < LEAST_NETWORKS:
+            raise ValueError(
+                f"a fit needs {LEAST_NETWORKS} networks with finite features, not {len(rows)}"
+            )
+        seed, least = options["seed"], TARGETS[options["target"]][1]
+        rows = rows[epoch_order(len(rows), seed, 0)]
+        watched, fitted = np.split(rows, [max(2, round(WATCHED * len(rows)))])
+        squash = Squash.fit(X.values[fitted])
+        squashed = [squash(X.values[part]) for part in (fitted, watched)]
+
+        model: Trees | Perceptron
+        if options["model"] == "lightgbm":
+            with reporting(progress, "Growing trees", options["trees"]) as report:
+                parts = ((X.values[part], y[part]) for part in (fitted, watched))
+                sizes = {name: options[name] for name in ("trees", "leaves")}
+                model = Trees.fit(*parts, **sizes, seed=seed, report=report)
+            gains = model.booster.feature_importance("gain")
+            importances = (gains / (gains.sum() or 1)).tolist()
+        else:
+            with reporting(progress, "Fitting", steps_for(len(fitted))) as report:
+                hidden = options["hidden"] if options["model"] == "mlp" else []
+                shares = (y - least) / (1 - least)
+                pairs = (squashed[0], shares[fitted]), (squashed[1], shares[watched])
+                model = Perceptron.fit(*pairs, hidden=hidden, seed=seed, report=report)
+            importances = None
+        known: Any = {}
+        if X.sizes is not None:
+            known = X.sizes.iloc[rows].agg(["min", "max"]).to_dict("list")
+        density = Density.fit(squashed[0], squashed[1], seed)
+        return cls(
+            model, squash, density, options["target"], X.names, known, len(rows), importances
+        )
+
+    @property
+    def features(self) -> int:
+        return len(self.squash.unit)
+
+    def predict(self, X: Features) -> Array:
+        least, found = TARGETS[self.target][1], np.full(len(X.values), np.nan)
+        if len(values := X.values[X.sound]) == 0:
+            return found
+        if isinstance(self.model, Trees):
+            found[X.sound] = np.clip(self.model.predict(values), least, 1)
+        else:
+            found[X.sound] = least + (1 - least) * self.model.predict(self.squash(values))
+        return found
+
+    def doubts(self, X: Features) -> list[str]:
+        """For each network, how it is unlike the fitted ones. Empty if it is not."""
+        found = np.where(X.sound, "", "its weights are not finite").astype(object)
+        unusual = self.density.is_unusual(self.squash(X.values[X.sound]))
+        found[np.flatnonzero(X.sound)[unusual]] = "its weights are unlike the fitted networks'"
+        for name, (low, high) in reversed(self.sizes.items()) if X.sizes is not None else ():
+            counts = np.asarray(X.sizes)[:, list(self.sizes).index(name)]
+            fitted = f"{low:,}" + f" to {high:,}" * (low < high)
+            for i in np.flatnonzero((counts < low) | (counts > high)):
+                found[i] = f"{name}: it has {counts[i]:,}, and the fitted networks {fitted}"
+        return list(found)
+
+    def pack(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        kind = "trees" if isinstance(self.model, Trees) else "perceptron"
+        parts = {
+            kind: self.model.arrays(),
+            "squash": vars(self.squash),
+            "density": vars(self.density),
+        }
+        arrays = {f"{part}.{name}": x for part, each in parts.items() for name, x in each.items()}
+        facts = {
+            name: getattr(self, name) for name in ("target", "sizes", "networks", "importances")
+        }
+        return arrays, facts | {"feature_names": self.names}
+
+    @classmethod
+    def unpack(cls, arrays: dict[str, Array], facts: dict[str, Any]) -> Self:
+        def part(name: str) -> dict[str, Array]:
+            return {k.partition(".")[2]: x for k, x in arrays.items() if k.startswith(f"{name}.")}
+
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("it holds a number that is not finite")
+        squash, names = Squash(**part("squash")), facts["feature_names"]
+        count = len(squash.unit)
+        if names is not None and len(names) != count:
+            raise ValueError(f"it has {len(names)} names for {count} features")
+        model: Trees | Perceptron
+        if part("trees"):
+            model = Trees.from_arrays(part("trees"), count)
+        else:
+            model = Perceptron.from_arrays(part("perceptron"), count)
+        rest = facts["target"], names, dict(facts["sizes"]), facts["networks"], facts["importances"]
+        fitted = cls(model, squash, Density(**part("density")), *rest)
+        trial = Features(np.zeros((1, count)), names)
+        fitted.predict(trial)  # for the errors that any other damage would give later
+        fitted.doubts(trial)
+        return fitted

@@ -1,0 +1,116 @@
+"""A predictor's X and y, whether they come as networks, zoos or ready-made features."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab._arrays import Array, is_tensor, real_array
+from shatterlab.prediction.features import features_of, sizes_of
+from shatterlab.weights.layers import Layer
+from shatterlab.weights.sources import read_stacks
+from shatterlab.weights.statistics import Columns, tabulate
+from shatterlab.zoo import Zoo
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A target's column in a zoo, and its least value.
+TARGETS = {"test": ("test_accuracy", 0), "train": ("accuracy", 0), "gap": ("gap", -1)}
+
+
+@dataclass(frozen=True)
+class Features:
+    values: Array  # (networks, features)
+    names: list[str] | None
+    sizes: "pd.DataFrame | None" = None  # known if the networks themselves were given
+
+    @property
+    def sound(self) -> Array:
+        """The rows that are finite. A diverged network's is not."""
+        return np.asarray(np.isfinite(self.values).all(axis=1))
+
+    def matching(self, names: list[str] | None, count: int) -> "Features":
+        """With a fitted predictor's columns, in its order."""
+        if names is None or self.names is None:
+            if self.values.shape[1] != count:
+                raise ValueError(f"X has {self.values.shape[1]} features, but the fit had {count}")
+            return self
+        if missing := [name for name in names if name not in self.names]:
+            raise ValueError(
+                f"X lacks {len(missing)} of the fitted features, such as {missing[0]!r}; "
+                f"it has ones such as {self.names[-1]!r}"
+            )
+        return Features(self.values[:, list(map(self.names.index, names))], names, self.sizes)
+
+
+def holds_features(X: Any) -> bool:
+    listed = isinstance(X, list | tuple) and len(X) > 0
+    first = X[0] if listed else X
+    return (
+        hasattr(first, "__array__")
+        or is_tensor(first)
+        or (listed and isinstance(first, list | tuple | numbers.Real))
+    )
+
+
+def read_features(X: Any) -> Features:
+    import pandas as pd
+
+    if isinstance(X, pd.Series) or (isinstance(X, list | tuple) and isinstance(X[0], pd.Series)):
+        X = pd.DataFrame([X] if isinstance(X, pd.Series) else X)
+    named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+    if named and X.columns.has_duplicates:
+        raise ValueError(f"X has the column {X.columns[X.columns.duplicated()][0]!r} twice")
+    values = real_array(X, "X").astype(np.float64)
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"X must have shape (networks, features), but its shape is {values.shape}")
+    return Features(values, list(X.columns) if named else None)
+
+
+def measure_networks(X: Any, kinds: Sequence[str], layers: Any, **reading: Any) -> Features:
+    import pandas as pd
+
+    def columns(network: list[Layer]) -> Columns:
+        sizes = {f"size.{name}": np.array(x) for name, x in sizes_of(network).items()}
+        return features_of(network, kinds, layers) | sizes
+
+    parts = [tabulate(read_stacks(each, **reading), columns) for each in zoos_in(X) or [X]]
+    if len({part.shape[1] for part in parts}) > 1:
+        raise ValueError("these zoos differ in depth; choose layers, such as 'first+last'")
+    table = pd.concat(parts, ignore_index=True)
+    sizes = table.filter(like="size.")
+    table = table.drop(columns=sizes.columns)
+    sizes = sizes.rename(columns=lambda name: name.removeprefix("size."))
+    return Features(table.to_numpy(), list(table.columns), sizes)
+
+
+def zoos_in(X: Any) -> list[Zoo]:
+    items = X if isinstance(X, list | tuple) else [X]
+    return list(items) if all(isinstance(item, Zoo) for item in items) else []
+
+
+def read_targets(X: Any, y: Any, target: str, count: int) -> Array:
+    column, least = TARGETS[target]
+    if y is None:
+        if not (zoos := zoos_in(X)):
+            raise ValueError("y is needed, unless X is a Zoo or a list of them")
+        y = np.concatenate([zoo.table[column] for zoo in zoos])
+    values = real_array(y, "y").astype(np.float64)
+    if values.shape not in ((count,), (count, 1)):
+        raise ValueError(f"y must have a value for each of {count} networks, not {values.shape}")
+    for value in values[~((least <= values) & (values <= 1))][:1]:
+        raise ValueError(f"y must be from {least} to 1 for target={target!r}, but it has {value}")
+    return values.ravel()
+
+
+def sources_in(X: Any) -> list[Any]:
+    """A torch module can be iterated too, but it is one source."""
+    X = getattr(X, "networks", X)
+    return (
+        list(X)
+        if isinstance(X, Iterable) and not (isinstance(X, str | Mapping) or callable(X))
+        else [X]
+    )

@@ -1,0 +1,224 @@
+"""`AccuracyPredictor`."""
+
+import importlib.util
+import inspect
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from shatterlab._arrays import Array
+from shatterlab._files import PathLike, read_arrays, write_arrays
+from shatterlab._options import each, integer, one_of
+from shatterlab._progress import ProgressOption, reporting
+from shatterlab._seeds import check_seed
+from shatterlab.experiments.fitting import r_squared
+from shatterlab.prediction import inputs
+from shatterlab.prediction.features import check_kinds, recipe_of
+from shatterlab.prediction.fitted import Fitted
+from shatterlab.prediction.inputs import TARGETS, Features
+from shatterlab.weights.statistics import check_layers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MODELS = ("lightgbm", "mlp", "logit-linear")
+SHIPPED = Path(__file__).parents[1] / "data" / "predictor.safetensors"
+
+
+class AccuracyPredictor:
+    """Predicts a network's accuracy from its weights, as a scikit-learn regressor.
+
+    X is a Zoo or a list of them; anything else that `weight_statistics` takes; or features that
+    are ready-made, a row for each network. A diverged network is left out of a fit and a score,
+    and its prediction is NaN. Only `fit` needs the extra "predict".
+
+    Args:
+        model: "lightgbm", "mlp" or "logit-linear".
+        target: Accuracy in "test" or "train", or the "gap" from the second down to the first.
+        features, layers: The `kinds` and `layers` of `weight_features`.
+        trees, leaves: The most of each, for LightGBM.
+        hidden: The widths of the MLP's layers.
+        seed: For the tenth of X that decides when to stop, and for the model.
+
+    >>> import tempfile
+    >>> from shatterlab import make_zoo
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     zoo = make_zoo("breast-cancer", store=folder, count=600)
+    >>> AccuracyPredictor(trees=100).fit(zoo[:500]).score(zoo[500:]) > 0.3
+    True
+    """
+
+    _fitted: Fitted
+
+    def __init__(
+        self,
+        model: str = "lightgbm",
+        *,
+        target: str = "test",
+        features: Any = "statistics",
+        layers: Any = "all",
+        trees: int = 2000,
+        leaves: int = 63,
+        hidden: Any = (128, 128, 128),
+        seed: int = 0,
+    ) -> None:
+        self.model, self.target, self.features, self.layers = model, target, features, layers
+        self.trees, self.leaves, self.hidden, self.seed = trees, leaves, hidden, seed
+
+    def fit(self, X: Any, y: Any = None, *, progress: ProgressOption = None) -> Self:
+        """A Zoo has its own y."""
+        options = {
+            "model": one_of(MODELS)(self.model, "model"),
+            "target": one_of(TARGETS)(self.target, "target"),
+            "trees": integer(1, 10**5)(self.trees, "trees"),
+            "leaves": integer(2, 4096)(self.leaves, "leaves"),
+            "hidden": each(self.hidden, "hidden", integer(1, 4096)),
+            "seed": check_seed(self.seed, "seed"),
+        }
+        kinds, layers = check_kinds(self.features, "features"), check_layers(self.layers)
+        for module in "sklearn", *["lightgbm"] * (self.model == "lightgbm"):
+            if importlib.util.find_spec(module) is None:
+                raise ValueError(f'a fit needs {module}: install the extra "predict"')
+        ready = inputs.holds_features(X)
+        found = inputs.read_features(X) if ready else inputs.measure_networks(X, kinds, layers)
+        y = inputs.read_targets(X, y, self.target, len(found.values))
+        return self._adopt(Fitted.fit(found, y, options, progress))
+
+    def predict(self, X: Any, *, order: Any = None, key: str | None = None) -> Array:
+        """A value for each network. `order` and `key` are those of `weight_statistics`."""
+        found = self._read(X, order=order, key=key)
+        return self._fitted.predict(found)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """R²."""
+        predicted = self.predict(X)
+        y = inputs.read_targets(X, y, self._fitted.target, len(predicted))
+        return r_squared(*(each[~np.isnan(predicted)] for each in (y, predicted)))
+
+    def is_unusual(self, X: Any, *, order: Any = None, key: str | None = None) -> Array:
+        """Whether each network is unlike the fitted ones. About 1% of those like them are too."""
+        found = self._read(X, order=order, key=key)
+        return np.array(list(map(bool, self._fitted.doubts(found))))
+
+    def rank(
+        self, X: Any, *, order: Any = None, key: str | None = None, progress: ProgressOption = None
+    ) -> "pd.DataFrame":
+        """A row for each network, best first, indexed by its place in X.
+
+        The columns are `rank`, `source` (its path, or its place), `predicted`, `unusual`, `why`
+        and `error`. A source that cannot be read has only that, and comes last.
+        """
+        import pandas as pd
+
+        self._require_fit()
+        if inputs.holds_features(X) or inputs.zoos_in(X):
+            rows = self._rows(self._read(X))
+            names = list(X.index) if isinstance(X, pd.DataFrame) else list(range(len(rows)))
+        else:
+            sources, rows = inputs.sources_in(X), []
+            names = [
+                os.fspath(x) if isinstance(x, str | os.PathLike) else i
+                for i, x in enumerate(sources)
+            ]
+            with reporting(progress, "Reading weights", len(sources)) as report:
+                for name, source in zip(names, sources, strict=True):
+                    try:
+                        rows += self._rows(self._measure([source], order=order, key=key))
+                    except (ValueError, TypeError, OSError) as error:
+                        cause = getattr(error, "strerror", None) or str(error)
+                        rows.append((np.nan, False, "", cause.removeprefix(f"{Path(str(name))}: ")))
+                    if report:
+                        report(len(rows))
+        table = pd.DataFrame(rows, columns=["predicted", "unusual", "why", "error"])
+        table.insert(0, "source", names)
+        table = table.sort_values(
+            "predicted", ascending=self._fitted.target == "gap", kind="stable"
+        )
+        places = pd.Series(range(1, len(table) + 1), table.index, dtype="Int64")
+        table.insert(0, "rank", places.where(table["predicted"].notna()))
+        return table
+
+    def save(self, path: PathLike) -> None:
+        """Writes a safetensors file, with a version and the features' names."""
+        self._require_fit()
+        arrays, facts = self._fitted.pack()
+        write_arrays(path, "predictor", arrays, facts | {"options": self.get_params()})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with read_arrays(path, "predictor") as (arrays, facts):
+            options: dict[str, Any] = {
+                k: tuple(x) if isinstance(x, list) else x for k, x in facts["options"].items()
+            }
+            return cls(**options)._adopt(Fitted.unpack(arrays, facts))
+
+    @classmethod
+    def shipped(cls) -> Self:
+        """The one that comes with the package. docs/prediction.md says what it is valid for."""
+        return cls.load(SHIPPED)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        for name in params.keys() - self.get_params().keys():
+            raise ValueError(f"{name!r} is not one of {', '.join(self.get_params())}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = type(self)().get_params()
+        given = (f"{k}={x!r}" for k, x in self.get_params().items() if repr(x) != repr(defaults[k]))
+        return f"AccuracyPredictor({', '.join(given)})"
+
+    # Inheriting these would make scikit-learn a need of every user.
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        kinds = {"regressor_tags": RegressorTags(), "input_tags": InputTags(allow_nan=True)}
+        return Tags("regressor", TargetTags(required=True), **kinds)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", ValueError)
+            raise error("this predictor is not fitted: call fit, or use load or shipped")
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        self._fitted, self.n_features_in_ = fitted, fitted.features
+        learnt = {"feature_names_in_": fitted.names, "feature_importances_": fitted.importances}
+        for name, values in learnt.items():
+            vars(self).pop(name, None)
+            if values is not None:
+                setattr(self, name, np.array(values, object if "names" in name else float))
+        return self
+
+    def _read(self, X: Any, **reading: Any) -> Features:
+        self._require_fit()
+        if inputs.holds_features(X):
+            return inputs.read_features(X).matching(self._fitted.names, self._fitted.features)
+        return self._measure(X, **reading)
+
+    def _measure(self, X: Any, **reading: Any) -> Features:
+        if (names := self._fitted.names) is None:
+            raise ValueError("this predictor was fitted on features without names; give it such")
+        kinds, layers = recipe_of(names)
+        found = inputs.measure_networks(X, kinds, layers, **reading)
+        # A predictor of every layer would take a deeper network's second layer for its last.
+        whole = isinstance(self.layers, str) and self.layers == "all"
+        if whole and layers == list(range(len(layers))) and found.sizes is not None:
+            for depth in set(found.sizes["layers"]) - {len(layers)}:
+                raise ValueError(
+                    f"it has {depth} layers, but the predictor was fitted on all {len(layers)} "
+                    "of its networks'; fit one with other layers, such as 'first+last'"
+                )
+        return found.matching(names, len(names))
+
+    def _rows(self, found: Features) -> list[tuple[float, bool, str, str]]:
+        pairs = zip(self._fitted.predict(found), self._fitted.doubts(found), strict=True)
+        return [(x, False, "", why) if np.isnan(x) else (x, bool(why), why, "") for x, why in pairs]

@@ -1,0 +1,6 @@
+"""Numbers that describe a network's weights, from whatever holds them."""
+
+from shatterlab.weights.layers import IgnoredWeightsWarning
+from shatterlab.weights.statistics import weight_statistics
+
+__all__ = ["IgnoredWeightsWarning", "weight_statistics"]

@@ -1,0 +1,96 @@
+"""The order in which input passes through layers, which many files do not keep."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Any
+
+from shatterlab._options import is_sequence
+from shatterlab.weights.layers import Layer
+
+IMAGE_CHANNELS = 4  # a convolution with no more takes the input, not a dense layer's output
+MAX_SEARCH = 20_000  # steps; a large network of like blocks has a vast number of orders
+
+
+def in_order(layers: list[Layer], trusted: bool, order: Any) -> list[Layer]:
+    """`trusted` says that the stored order is the model's own, and no accident of the alphabet."""
+    natural = sorted(layers, key=_natural)
+    if isinstance(order, str) and order in ("stored", "natural"):
+        return layers if order == "stored" else natural
+    if order is not None:
+        return _as_given(natural, order)
+
+    numbered = len({_stem(layer) for layer in layers}) == 1  # 0, 2, 10 or fc1, fc2
+    likely = [layers] * trusted + [natural] * numbered
+    for candidate in filter(is_chain, likely):
+        return candidate
+    for by_number in True, False:
+        if len(found := _chains(natural, by_number)) == 1:
+            return found[0]
+        if found:
+            break
+    if likely:
+        return likely[0]
+    names = ", ".join(layer.name for layer in natural[:12]) + ", …" * (len(layers) > 12)
+    raise ValueError(
+        f"the order of its layers cannot be known: their names are stored alphabetically, and "
+        f"their shapes do not settle it. Give order= or --order: the names, or their beginnings, "
+        f"from input to output, or 'natural' for {names}"
+    )
+
+
+def is_chain(layers: Sequence[Layer]) -> bool:
+    return all(feeds(*pair) for pair in pairwise(layers))
+
+
+def feeds(first: Layer, second: Layer) -> bool:
+    if first.is_convolution == second.is_convolution:
+        return first.outputs == second.inputs
+    if first.is_convolution:  # flattened or pooled
+        return second.inputs % first.outputs == 0
+    return second.inputs > IMAGE_CHANNELS and first.outputs % second.inputs == 0
+
+
+def _chains(natural: list[Layer], by_number: bool) -> list[list[Layer]]:
+    """Up to two orders whose shapes chain. `by_number` keeps fc1 before fc2."""
+    if len(natural) ** 2 > MAX_SEARCH:
+        return []
+    stems = [_stem(layer) if by_number else i for i, layer in enumerate(natural)]
+
+    def walk(path: list[int]) -> Iterator[list[int]]:
+        yield path
+        next_of_stem = {stems[i]: i for i in reversed(range(len(natural))) if i not in path}
+        for i in next_of_stem.values():
+            if not path or feeds(natural[path[-1]], natural[i]):
+                yield from walk([*path, i])
+
+    found = []
+    for step, path in enumerate(islice(walk([]), MAX_SEARCH), 1):
+        if len(path) == len(natural):
+            found.append([natural[i] for i in path])
+        if len(found) == 2 or step == MAX_SEARCH:
+            return [natural] * 2  # not known to be the only one
+    return found
+
+
+def _as_given(natural: list[Layer], order: Any) -> list[Layer]:
+    if not is_sequence(order):
+        raise ValueError(f"order must be 'stored', 'natural' or a list of names, not {order!r}")
+    chosen: dict[str, Layer] = {}
+    for name in order:
+        start = re.sub(r"^module\.|\.(weight|kernel)$", "", str(name))
+        named = [layer for layer in natural if f"{layer.name}.".startswith(f"{start}.")]
+        if not named:
+            raise ValueError(f"order has {name!r}, but the layers are {[x.name for x in natural]}")
+        chosen |= {layer.name: layer for layer in named}
+    if left := [layer.name for layer in natural if layer.name not in chosen]:
+        raise ValueError(f"order must have every layer, but it lacks {left}")
+    return list(chosen.values())
+
+
+def _natural(layer: Layer) -> list[Any]:
+    return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", layer.name))]
+
+
+def _stem(layer: Layer) -> str:
+    return re.sub(r"\d+", "#", layer.name)

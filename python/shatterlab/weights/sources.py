@@ -1,0 +1,96 @@
+"""Anything that holds networks, as stacks of layers in order."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shatterlab._arrays import Integers
+from shatterlab._files import has_format
+from shatterlab.network import ARRAYS, Network
+from shatterlab.weights.checkpoints import model_tensors
+from shatterlab.weights.files import read_file
+from shatterlab.weights.layers import Layer, find_layers
+from shatterlab.weights.order import in_order
+
+# Some of a batch that have one shape: their places in it, and their layers.
+Stack = tuple[Integers, list[Layer]]
+
+STACK_VALUES = 2**22  # in one stack, so that its float64 copies stay small
+
+
+def is_batch(source: Any) -> bool:
+    listed = isinstance(source, Sequence) and not isinstance(source, str | bytes)
+    return listed or hasattr(source, "stacks") or hasattr(source, "networks")
+
+
+def read_stacks(source: Any, order: Any = None, key: str | None = None) -> Iterator[Stack]:
+    """A zoo makes its own stacks. A single source is a batch of one."""
+    if hasattr(source, "stacks"):
+        yield from source.stacks()
+        return
+    items = getattr(source, "networks", source) if is_batch(source) else [source]
+    if len(items) == 0:
+        raise ValueError("source is an empty sequence")
+    alike: dict[Any, list[tuple[int, list[Layer]]]] = defaultdict(list)
+    for i, item in enumerate(items):
+        layers = read_layers(item, order, key)
+        group = alike[shapes := tuple(layer.kernel.shape for layer in layers)]
+        group.append((i, layers))
+        if len(group) * sum(layer.kernel.size for layer in layers) >= STACK_VALUES:
+            yield _stack(alike.pop(shapes))
+    yield from map(_stack, alike.values())
+
+
+def read_layers(source: Any, order: Any = None, key: str | None = None) -> list[Layer]:
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if has_format(path, "network"):
+            return read_layers(Network.load(path))
+        try:
+            return _from_mapping(read_file(path), order, key)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+    if isinstance(source, Network):
+        source = {name: np.asarray(getattr(source, name)) for name in ARRAYS}
+    torch = sys.modules.get("torch")
+    module = torch is not None and isinstance(source, torch.nn.Module)
+    if not (module or isinstance(source, Mapping)):
+        raise TypeError(
+            "source must be a Network, a torch module, a state dict or a file's path, "
+            f"not {type(source).__name__}"
+        )
+    try:
+        # state_dict, since named_parameters would give a tied weight only once.
+        return _from_mapping(source.state_dict() if module else source, order, key)
+    except ValueError as error:
+        raise ValueError(f"source: {error}") from error
+
+
+def _from_mapping(checkpoint: Any, order: Any, key: str | None) -> list[Layer]:
+    from_module = hasattr(checkpoint, "_metadata")  # torch's own mark, which sorting drops
+    tensors = model_tensors(checkpoint, key, one_model=from_module)
+    if tensors.keys() == set(ARRAYS):  # a diverged Network has NaN statistics, as in a zoo
+        weights, bias, out_weights, out_bias = (np.asarray(tensors[name]) for name in ARRAYS)
+        output = Layer("output", out_weights.reshape(1, 1, -1), out_bias.reshape(1, 1))
+        return [Layer("hidden", weights[None], bias[None]), output]
+    layers, alphabetical = find_layers(tensors, orphans=order is not None)
+    return in_order(layers, from_module or not alphabetical, order)
+
+
+def _stack(group: list[tuple[int, list[Layer]]]) -> Stack:
+    places, networks = zip(*group, strict=True)
+    if len(group) == 1:
+        return np.array(places), networks[0]
+    return np.array(places), [
+        Layer(
+            same[0].name,
+            np.concatenate([layer.kernel for layer in same]),
+            np.concatenate([layer.bias for layer in same]),
+        )
+        for same in zip(*networks, strict=True)
+    ]

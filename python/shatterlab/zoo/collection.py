@@ -1,0 +1,142 @@
+"""`Zoo`: a store's networks, in memory."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from shatterlab._arrays import Array, real_array
+from shatterlab._files import PathLike
+from shatterlab.experiments.engine import Store, read_store
+from shatterlab.network import Network
+from shatterlab.weights.layers import Layer
+from shatterlab.weights.sources import STACK_VALUES, Stack
+from shatterlab.zoo.architecture import STRIDE, WINDOW, Architecture
+from shatterlab.zoo.fused import as_network, can_fuse
+from shatterlab.zoo.space import HYPERPARAMETERS
+from shatterlab.zoo.tasks import inputs_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import torch
+
+KEY = ("index",)
+COLUMNS = {"index": "int64"}
+COLUMNS |= dict.fromkeys(("accuracy", "test_accuracy", "gap", "half_test_accuracy"), "float64")
+COLUMNS |= {"status": "string"} | dict.fromkeys(("lr", "l2", "init_scale", "dropout"), "float64")
+COLUMNS |= {"optimizer": "string", "init": "string", "width": "int64", "share": "float64"}
+COLUMNS |= {"activation": "string", "n": "int64", "seed": "int64"}
+COLUMNS |= {"device": "string", "version": "string", "seconds": "float64"}
+RESERVE_BYTES = 2**23  # rows with weights are large
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Zoo:
+    """Trained networks. `zoo[rows]` takes some, by a slice, a mask or a list of places.
+
+    Attributes:
+        name: Of its store.
+        table: A row for each network: its hyperparameters, and its accuracy in training and test.
+        weights: Each network's parameters, flat: kernel then bias, layer by layer.
+        options: What all share: the model, the classes, the data's scaling and the ranges.
+    """
+
+    name: str
+    table: "pd.DataFrame"
+    weights: Array
+    options: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        accuracy = self.table["test_accuracy"]
+        span = f", test accuracy {accuracy.min():.3f} to {accuracy.max():.3f}" * bool(len(self))
+        return f"<Zoo {self.name!r}: {len(self):,} networks{span}>"
+
+    def __getitem__(self, rows: Any) -> Self:
+        places = np.arange(len(self))[rows]
+        if places.ndim != 1:
+            raise TypeError("zoo[rows] takes several; for one, use zoo.state_dict(i) or network(i)")
+        table = self.table.iloc[places].reset_index(drop=True)
+        return replace(self, table=table, weights=self.weights[places])
+
+    @property
+    def hyperparameters(self) -> "pd.DataFrame":
+        return self.table[list(HYPERPARAMETERS)]
+
+    def inputs(self, X: Any) -> Array:
+        """Raw rows or images, pooled and scaled as the networks saw them."""
+        return inputs_of(real_array(X, "X"), self.options)
+
+    def network(self, i: int) -> Network:
+        """From a zoo of d-width-1 ReLU networks. Its classes are 0 and 1."""
+        if not can_fuse(self.options):
+            raise ValueError("this zoo's networks are not all d-width-1 ReLU; use to_torch(i)")
+        return as_network(self._architecture(i), self.weights[i])
+
+    def state_dict(self, i: int) -> dict[str, Array]:
+        """NumPy arrays, named as in `to_torch(i)`."""
+        named = {}
+        for layer in self._layers([i]):
+            named[f"{layer.name}.weight"] = layer.kernel[0]
+            named[f"{layer.name}.bias"] = layer.bias[0]
+        return named
+
+    def to_torch(self, i: int) -> "torch.nn.Sequential":
+        """The network as it is tested, without dropout."""
+        import torch
+        from torch import nn
+
+        shape, modules = self._architecture(i), list[nn.Module]()
+        activation = nn.ReLU if self.table["activation"].iloc[i] == "relu" else nn.Tanh
+        for out, into, *window in shape.kernels[:-1]:
+            if window:
+                modules += [nn.Conv2d(into, out, WINDOW, STRIDE, device="meta"), activation()]
+            else:
+                modules += [nn.Linear(into, out, device="meta"), activation()]
+        if shape.model == "cnn":
+            modules += [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+        module = nn.Sequential(*modules, nn.Linear(shape.width, shape.outputs, device="meta"))
+        tensors = {name: torch.tensor(array) for name, array in self.state_dict(i).items()}
+        module.load_state_dict(tensors, assign=True)
+        return module
+
+    def stacks(self) -> Iterator[Stack]:
+        """Networks of one shape, some at a time, for `weight_statistics`."""
+        if not len(self):
+            raise ValueError(f"the zoo {self.name} has no networks")
+        for places in map(np.asarray, self.table.groupby("width").indices.values()):
+            step = max(1, STACK_VALUES // len(self.weights[places[0]]))
+            for some in np.split(places, range(step, len(places), step)):
+                yield some, self._layers(some)
+
+    def _architecture(self, i: int) -> Architecture:
+        return Architecture.of(self.options, self.table["width"].iloc[operator.index(i)])
+
+    def _layers(self, places: Any) -> list[Layer]:
+        shape = self._architecture(places[0])
+        names = [*range(0, 2 * shape.depth, 2), 2 * shape.depth + 2 * (shape.model == "cnn")]
+        layers = shape.split(np.stack(list(self.weights[places])))
+        return [Layer(str(name), *layer) for name, layer in zip(names, layers, strict=True)]
+
+
+def load_zoo(store: PathLike) -> Zoo:
+    """Every finished network of a store, in order of `index`, even while it grows."""
+    return as_zoo(store, *read_store(store, "zoo", KEY))
+
+
+def as_zoo(store: PathLike, table: Any, settings: dict[str, Any]) -> Zoo:
+    weights = table["weights"].to_numpy()
+    rows = table.drop_columns("weights").to_pandas()
+    return Zoo(Path(store).resolve().name, rows, weights, settings)
+
+
+def zoo_store(folder: PathLike, settings: dict[str, Any]) -> Store:
+    import pyarrow as pa
+
+    columns = COLUMNS | {"weights": pa.large_list(pa.float32())}
+    return Store(Path(folder).expanduser(), "zoo", KEY, columns, settings, RESERVE_BYTES)

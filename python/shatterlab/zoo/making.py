@@ -1,0 +1,195 @@
+"""`make_zoo`."""
+
+import importlib.util
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shatterlab._arrays import Integers
+from shatterlab._device import require_memory
+from shatterlab._files import PathLike
+from shatterlab._options import flag, integer, one_of, optional, share
+from shatterlab._progress import ProgressOption
+from shatterlab._seeds import check_seed
+from shatterlab.experiments.costs import epoch_cost
+from shatterlab.experiments.engine import Outcome, Run, Task, complete
+from shatterlab.experiments.engine.tasks import train_slice
+from shatterlab.experiments.sweeps import ENGINE_OPTIONS, MAX_RUNS
+from shatterlab.training.batch import STATUSES, State
+from shatterlab.zoo.architecture import Architecture
+from shatterlab.zoo.collection import Zoo, as_zoo, zoo_store
+from shatterlab.zoo.fused import FusedTrainer, can_fuse
+from shatterlab.zoo.space import SPACES, check_space, draw
+from shatterlab.zoo.tasks import TASKS, Dataset, find_data, make_dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BUDGETS = {  # the CNN's is the paper's
+    "mlp": {"depth": 1, "epochs": 20, "batch_size": 32},
+    "cnn": {"depth": 3, "epochs": 86, "batch_size": 512},
+}
+# Networks are trained in blocks of consecutive indices, so an unfinished zoo is a fair sample.
+FUSED_BLOCK, TORCH_GROUP = 8192, 32  # the latter for each group of like networks
+TORCH_BATCH = 8  # with fewer networks in a step, torch's overhead shows
+TORCH_SLOWNESS = 3  # against the fused trainer, for each multiplication
+
+
+def make_zoo(
+    data: Any,
+    *,
+    store: PathLike,
+    count: int = 1000,
+    model: str = "mlp",
+    depth: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    classes: Any = None,
+    pool: int | None = None,
+    test_data: Any = None,
+    test_fraction: float = 0.5,
+    rows: int | None = None,
+    test_rows: int | None = None,
+    shuffle_labels: bool = False,
+    seed: int = 0,
+    executor: Any = None,
+    **options: Any,
+) -> Zoo:
+    """Trains `count` networks with random hyperparameters, and keeps them in `store`.
+
+    As in `sweep`, a later call computes only what the store lacks. Two-class networks of one ReLU
+    layer go through the fused trainer, and all others through torch.
+
+    Args:
+        data: "digits", "breast-cancer" or "fashion-mnist"; IDX images, as their folder or file; a
+            Table; or (X, y), where X has rows or images.
+        model, depth: "mlp" or the paper's "cnn", and their hidden layers: by default 1 and 3.
+        epochs, batch_size: 20 and 32 for an MLP; for a CNN the paper's 86 and 512.
+        classes: "all", or for each class its label or a list of them. Other rows are left out.
+        pool: Averages images over squares of this side.
+        test_data, test_fraction: As `data`; or, if there is none, the share of each class held out.
+        rows, test_rows: The most to train on, and to test on.
+        shuffle_labels: Those of the training rows, for networks that can only memorise.
+        options: `lr`, `l2`, `init_scale` and `dropout`, each a value or a range (low, high).
+            `optimizer`, `init`, `width`, `share` and `activation`, each a value or a list to draw
+            from. `device`, `threads`, `progress`, `time_limit`, `checkpoint_every`: see `sweep`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     zoo = make_zoo("breast-cancer", store=folder, count=100)
+    >>> len(zoo), bool(zoo.table["test_accuracy"].max() > 0.95)
+    (100, True)
+    """
+    call = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    count, model = integer(1, MAX_RUNS)(count, "count"), one_of(SPACES)(model, "model")
+    given = {"depth": depth, "epochs": epochs, "batch_size": batch_size}
+    settings: dict[str, Any] = {
+        name: integer(1, 100 if name == "depth" else 2**40)(
+            default if given[name] is None else given[name], name
+        )
+        for name, default in BUDGETS[model].items()
+    }
+    settings |= {"seed": check_seed(seed, "seed")} | check_space(model, options)
+    settings["shuffle_labels"] = flag(shuffle_labels, "shuffle_labels")
+    usual = TASKS.get(data, {}) if isinstance(data, str) and model == "mlp" else {}
+    reading = {
+        "model": model,
+        "classes": usual.get("classes", "all") if classes is None else classes,
+        "pool": usual.get("pool", 1) if pool is None else integer(1)(pool, "pool"),
+        "test_fraction": share(test_fraction, "test_fraction"),
+        "rows": optional(integer(1))(rows, "rows"),
+        "test_rows": optional(integer(1))(test_rows, "test_rows"),
+    }
+    training, test = find_data(data)
+    test = test if test_data is None else find_data(test_data)[0]
+    dataset = make_dataset(training, test, settings | reading)
+    settings |= dataset.facts
+
+    target, runs = zoo_store(store, settings), plan_runs(settings, count)
+    require_memory(12.0 * sum(run.parameters for run in runs), f"a zoo of {count:,} such networks")
+    with _torch_if_needed(settings, executor, call):
+        complete(
+            target, runs, ZooWork(dataset, settings), executor=executor, what="Networks", **call
+        )
+    zoo = as_zoo(store, target.read(), settings)
+    return zoo[zoo.table["index"] < count]
+
+
+def plan_runs(settings: dict[str, Any], count: int) -> list[Run]:
+    drawn, fused = draw(settings, np.arange(count)), can_fuse(settings)
+    shapes = {width: Architecture.of(settings, width) for width in settings["width"]}
+    sizes = {width: (x.parameters, x.multiplications) for width, x in shapes.items()}
+    parameters, multiplications = np.array([sizes[width] for width in drawn["width"].tolist()]).T
+    if fused:
+        alike, block, least = ["share"], FUSED_BLOCK, 1
+        cost = epoch_cost(settings["inputs"][0], drawn["n"], drawn["width"], settings["batch_size"])
+    else:
+        alike, least = ["share", "width", "activation"], TORCH_BATCH
+        block = TORCH_GROUP * int(np.prod([len(settings[name]) for name in alike]))
+        cost = TORCH_SLOWNESS * multiplications * drawn["n"].astype(float)
+    groups = zip(
+        (drawn["index"] // block).tolist(), *(drawn[x].tolist() for x in alike), strict=True
+    )
+    epochs = settings["epochs"]
+    return [
+        Run((i,), size, each, epochs, epochs, group=group, least_batch=least)
+        for i, (group, size, each) in enumerate(
+            zip(groups, parameters.tolist(), cost.tolist(), strict=True)
+        )
+    ]
+
+
+def _torch_if_needed(settings: dict[str, Any], executor: Any, call: dict[str, Any]) -> Any:
+    if can_fuse(settings) or executor is not None:
+        return nullcontext()
+    if importlib.util.find_spec("torch") is None:
+        raise ValueError('only two-class networks of one ReLU layer do without the extra "torch"')
+    import torch
+
+    from shatterlab.zoo.stacked import one_thread_each
+
+    if not torch.cuda.is_available():
+        if str(call.get("device")).startswith("cuda"):
+            raise ValueError(f"device is '{call['device']}', but this torch can use no GPU")
+        call["device"] = "cpu" if call.get("device", "auto") == "auto" else call["device"]
+    return one_thread_each()
+
+
+@dataclass(frozen=True)
+class ZooWork:
+    """A zoo's `Work`."""
+
+    dataset: Dataset
+    settings: dict[str, Any]
+
+    def __call__(
+        self, task: Task, *, device: str, threads: int, progress: ProgressOption
+    ) -> Outcome:
+        drawn = draw(self.settings, task.keys[:, 0])
+        data = self.dataset.first(drawn["n"][0])
+        kind: Any = FusedTrainer
+        if not can_fuse(self.settings):
+            from shatterlab.zoo.stacked import StackedTrainer
+
+            kind = StackedTrainer
+
+        def of(some: Integers) -> dict[str, Any]:
+            return {name: values[some] for name, values in drawn.items()}
+
+        def prepare(some: Integers) -> Any:
+            return kind.prepare(data, self.settings, of(some), device=device, threads=threads)
+
+        def describe(some: Integers, trainer: Any, state: State) -> "pd.DataFrame":
+            import pandas as pd
+
+            accuracy, halves = trainer.accuracy(state, data), self.dataset.test_halves()
+            right = [np.round(trainer.accuracy(state, half) * len(half[1])) for half in halves]
+            test = sum(right) / len(self.dataset.test_y)
+            columns = {"accuracy": accuracy, "test_accuracy": test, "gap": accuracy - test}
+            columns["half_test_accuracy"] = right[0] / len(halves[0][1])
+            columns["status"] = np.array(STATUSES)[state.progress["status"]]
+            return pd.DataFrame(of(some) | columns | {"weights": trainer.weights(state)})
+
+        return train_slice(task, prepare, describe, progress)

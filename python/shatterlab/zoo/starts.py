@@ -1,0 +1,48 @@
+"""Starting weights for any of a zoo's architectures."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from shatterlab._arrays import Array
+from shatterlab._seeds import derive
+from shatterlab.training.starts import INITS, NORMAL_DEVIATION, spread_of
+from shatterlab.zoo.architecture import Architecture, Shape
+
+STARTS = (*INITS, "truncated_normal", "orthogonal", "torch")
+TAIL = special.ndtr(-2)  # Keras cuts a truncated normal at two deviations
+
+
+def draw_start(architecture: Architecture, init: str, scale: float, seed: int) -> Array:
+    """Flat. Biases are 0, but in "torch", the default of its Linear and Conv layers."""
+    bits = derive(seed, np.arange(architecture.parameters)) >> np.uint64(11)
+    flat: Array = ((bits + 0.5) / 2.0**52)[None]  # uniform in (0, 1)
+    for kernel, bias in architecture.split(flat):
+        kernel[0] = _kernel(kernel[0], init)
+        bias[0] = _torch(bias[0], kernel.shape[1:]) if init == "torch" else 0
+    return np.asarray(scale * flat[0], np.float32)
+
+
+def _kernel(uniform: Array, init: str) -> Array:
+    outputs, inputs, *window = uniform.shape
+    if init == "torch":
+        return _torch(uniform, uniform.shape)
+    if init == "truncated_normal":
+        return np.asarray(NORMAL_DEVIATION * special.ndtri(TAIL + uniform * (1 - 2 * TAIL)))
+    if init == "orthogonal":
+        return _orthogonal(special.ndtri(uniform).reshape(outputs, -1)).reshape(uniform.shape)
+    spread = spread_of(init, inputs * math.prod(window), outputs * math.prod(window))
+    unit = 2 * uniform - 1 if init.endswith("uniform") else special.ndtri(uniform)
+    return np.asarray(spread * unit)
+
+
+def _torch(uniform: Array, kernel: Shape) -> Array:
+    return np.asarray((2 * uniform - 1) / math.sqrt(math.prod(kernel[1:])))
+
+
+def _orthogonal(normal: Array) -> Array:
+    if len(normal) < normal.shape[1]:
+        return _orthogonal(normal.T).T
+    q, r = np.linalg.qr(normal)
+    return np.asarray(q * np.sign(np.diag(r)))  # the signs make it uniform over all such matrices
