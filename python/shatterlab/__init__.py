@@ -6,6 +6,7 @@
 """
 
 from shatterlab import plots, theory
+from shatterlab.evaluation import Evaluation, evaluate
 from shatterlab.experiments import (
     Comparison,
     WidthSearch,
@@ -56,6 +57,7 @@ __all__ = [
     "Calibration",
     "Collisions",
     "Comparison",
+    "Evaluation",
     "ExtrapolationWarning",
     "IgnoredWeightsWarning",
     "Network",
@@ -78,6 +80,7 @@ __all__ = [
     "estimate_accuracy",
     "estimate_interval",
     "estimate_regions",
+    "evaluate",
     "find_width",
     "fit",
     "hold_out",

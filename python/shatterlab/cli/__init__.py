@@ -12,10 +12,12 @@ from shatterlab.cli.fit import calibrate, fit
 from shatterlab.cli.groups import expand_groups
 from shatterlab.cli.output import plain_errors
 from shatterlab.cli.partition import collisions, regions
+from shatterlab.cli.predict import evaluate, fit_predictor, predict
 from shatterlab.cli.reproduce import reproduce
 from shatterlab.cli.sweep import sweep
 from shatterlab.cli.train import train
 from shatterlab.cli.verify import verify
+from shatterlab.cli.zoo import zoo
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 COMMANDS: list[Callable[..., None]] = [
@@ -28,6 +30,10 @@ COMMANDS: list[Callable[..., None]] = [
     fit,
     calibrate,
     reproduce,
+    zoo,
+    predict,
+    fit_predictor,
+    evaluate,
     doctor,
 ]
 for command in COMMANDS:

@@ -24,7 +24,7 @@ Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a PNG, SVG
 
 
 def integers(text: str, option: str) -> list[int]:
-    items = [item.strip() for item in text.split(",")]
+    items = words(text)
     for item in items:
         if len(items) > 1 and len(item) == 3 and item.startswith("0"):
             raise ValueError(f"in {option} {text}, commas part numbers; write 1000, not 1,000")
@@ -37,6 +37,17 @@ def integers(text: str, option: str) -> list[int]:
     if not all(0 <= each[-1] - each[0] < MAX_RANGE for each in ends):
         raise ValueError(f"in {option} {text}, a range must rise, by less than {MAX_RANGE:,}")
     return [value for each in ends for value in range(each[0], each[-1] + 1)]
+
+
+def words(text: str, separator: str = ",") -> list[str]:
+    return [word.strip() for word in text.split(separator)]
+
+
+def reals(text: str, option: str) -> list[float]:
+    try:
+        return list(map(float, words(text)))
+    except ValueError:
+        raise ValueError(f"{option} takes numbers such as 0.001,0.1, not {text!r}") from None
 
 
 def integer_or_none(text: str, option: str, word: str) -> int | None:

@@ -21,6 +21,12 @@ def check_output(path: Path | None, option: str, *inputs: Path | None) -> None:
         raise ValueError(f"{option} would overwrite {path}, which this command also uses")
 
 
+def check_outside(path: Path | None, option: str, stores: list[Path]) -> None:
+    check_output(path, option, *stores)
+    if path and path.resolve().parent in map(Path.resolve, stores) and path.name[0] != "_":
+        raise ValueError(f"{option} must be outside the store, or pandas could no longer read that")
+
+
 @contextmanager
 def picture(path: Path, panels: int = 1, size: tuple[float, float] = (6, 6.4)) -> Iterator[Any]:
     """Yields a row of Axes, with no need of a screen, and then writes the file."""

@@ -8,7 +8,7 @@ import typer
 from shatterlab import experiments
 from shatterlab._text import number, with_error
 from shatterlab.cli import arguments as arg
-from shatterlab.cli.files import check_output
+from shatterlab.cli.files import check_outside
 from shatterlab.cli.output import note, print_facts, print_json, print_table
 from shatterlab.experiments.calibrating import MEASUREMENTS
 from shatterlab.theory import Calibration, PaperFit
@@ -28,7 +28,7 @@ def fit(
 
     b = c · width^x / n^y is fitted by least squares on 1/b. Each ± is a standard error.
     """
-    _check_save(save, store)
+    check_outside(save, "--save", [store])
     found = experiments.fit(store)
     if json:
         print_json(found.to_dict())
@@ -74,7 +74,7 @@ def calibrate(
 
     Each limit on the bits that a network stores is its scale times powers of d, width and n.
     """
-    _check_save(save, store or MEASUREMENTS)
+    check_outside(save, "--save", [store or MEASUREMENTS])
     found = experiments.calibrate(store or MEASUREMENTS)
     if json:
         print_json(found.to_dict())
@@ -90,12 +90,6 @@ def calibrate(
             {"runaway": found.runaway, **spread, "triples": found.triples, "runs": found.runs}
         )
     _save(found, save)
-
-
-def _check_save(save: Path | None, store: Path) -> None:
-    check_output(save, "--save", store)
-    if save and save.resolve().parent == store.resolve() and not save.name.startswith("_"):
-        raise ValueError("--save must be outside the store, or pandas could no longer read that")
 
 
 def _save(found: PaperFit | Calibration, path: Path | None) -> None:

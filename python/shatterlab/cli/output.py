@@ -20,6 +20,7 @@ from shatterlab._text import number
 from shatterlab.training import ScaleWarning
 
 P = ParamSpec("P")
+TEXT_COLUMNS = ("note", "file", "zoo", "predictor")
 
 
 def plain_errors(command: Callable[P, None]) -> Callable[P, None]:
@@ -70,7 +71,7 @@ def print_json(value: Any) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header in headers:
-        table.add_column(Text(header), justify="left" if header == "note" else "right")
+        table.add_column(Text(header), justify="left" if header in TEXT_COLUMNS else "right")
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))  # Text, so that nothing is read as markup
     Console(width=10_000).print(table)  # a narrow terminal wraps lines, and never cuts digits

@@ -14,7 +14,7 @@ from shatterlab.cli.files import check_output, picture
 from shatterlab.cli.groups import Reading, Training
 from shatterlab.cli.output import naming_columns, note, print_json, print_table
 from shatterlab.experiments import Comparison, compare_labels, hold_out
-from shatterlab.tables import Table
+from shatterlab.tables.table import Table, aligned
 
 HEADERS = (
     "width",
@@ -70,7 +70,7 @@ def train(
         X, y = table.X[kept], table.y[kept]
         test_data = (table.X[held], table.y[held]) if len(held) else None
     else:
-        X, y, test_data = table.X, table.y, _aligned(reading.read(test), table, test)
+        X, y, test_data = table.X, table.y, aligned(reading.read(test), table, test)
     if plot is not None:
         decades = np.log10(max(1, training.max_epochs))
         epochs = np.geomspace(1, max(1, training.max_epochs), int(RECORDS_A_DECADE * decades) + 2)
@@ -94,17 +94,6 @@ def train(
             "warning: a stalled network does no better than the majority rate, whatever its status"
         )
     _write(found, table, X, y, save, plot)
-
-
-def _aligned(test: Table, train: Table, path: Path) -> tuple[Array, Any]:
-    """The test table's features, in the training table's order."""
-    if test.features == train.features:
-        return test.X, test.y
-    if differing := sorted(set(test.features) ^ set(train.features)):
-        raise ValueError(f"{path} must have the same features; only one file has {differing}")
-    if len({*train.features}) < max(len(train.features), len(test.features)):
-        raise ValueError(f"{path} must have the features in the same order, since names repeat")
-    return test.X[:, [test.features.index(name) for name in train.features]], test.y
 
 
 def _cells(row: Any) -> list[object]:

@@ -21,11 +21,13 @@ def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.4)) -> "A
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def panels(count: int, size: tuple[float, float]) -> tuple["Figure", list["Axes"]]:
-    """A figure that needs no screen, with panels of `size` in rows of three."""
+def panels(
+    count: int, size: tuple[float, float], columns: int = 3
+) -> tuple["Figure", list["Axes"]]:
+    """A figure that needs no screen, with panels of `size` in rows."""
     from matplotlib.figure import Figure
 
-    columns, rows = min(count, 3), -(-count // 3)
+    columns, rows = min(count, columns), -(-count // columns)
     figure = Figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
     axes = [figure.add_subplot(rows, columns, 1 + i) for i in range(count)]
     for ax in axes:

@@ -15,6 +15,11 @@ ROWS_A_FEATURE = 5  # in each component, for its covariance
 LEAST_VARIANCE = 1e-3  # in any direction, of features that have variance 1
 
 
+def limit_of(scores: Array) -> Array:
+    """The score past which a network is flagged, from those of networks like the fitted ones."""
+    return np.array(np.quantile(scores, 1 - FALSE_ALARMS, method="higher"))
+
+
 @dataclass(frozen=True)
 class Squash:
     """Statistics span many decades, of either sign. This is like a logarithm, then standardised."""
@@ -67,7 +72,7 @@ class Density:
             mixture.precisions_cholesky_.astype(np.float32),
         )
         surprises = cls(*parts, np.array(np.inf)).surprise(watched)
-        return cls(*parts, np.array(np.quantile(surprises, 1 - FALSE_ALARMS, method="higher")))
+        return cls(*parts, limit_of(surprises))
 
     def surprise(self, X: Array) -> Array:
         """Minus the log density, less a constant."""

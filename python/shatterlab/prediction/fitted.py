@@ -8,6 +8,7 @@ import numpy as np
 from shatterlab._arrays import Array
 from shatterlab._progress import ProgressOption, reporting
 from shatterlab.prediction.density import Density, Squash
+from shatterlab.prediction.detector import Detector
 from shatterlab.prediction.inputs import TARGETS, Features
 from shatterlab.prediction.perceptron import Perceptron, steps_for
 from shatterlab.prediction.trees import Trees
@@ -15,6 +16,8 @@ from shatterlab.training import epoch_order
 
 LEAST_NETWORKS = 10
 WATCHED = 0.1  # the share that decides when to stop, and what is unusual
+UNLIKE = "its weights are unlike the fitted networks'"
+DETECTED = "it resembles the counter-examples, such as networks trained on shuffled labels"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Fitted:
     model: Trees | Perceptron
     squash: Squash
     density: Density
+    detector: Detector | None
     target: str
     names: list[str] | None
     sizes: dict[str, list[int]]  # the least and the most, if they are known
@@ -29,15 +33,20 @@ class Fitted:
     importances: list[float] | None
 
     @classmethod
-    def fit(cls, X: Features, y: Array, options: dict[str, Any], progress: ProgressOption) -> Self:
-        rows = np.flatnonzero(X.sound)
-        if len(rows) < LEAST_NETWORKS:
-            raise ValueError(
-                f"a fit needs {LEAST_NETWORKS} networks with finite features, not {len(rows)}"
-            )
+    def fit(
+        cls,
+        X: Features,
+        y: Array,
+        unlike: Features | None,
+        options: dict[str, Any],
+        progress: ProgressOption,
+    ) -> Self:
         seed, least = options["seed"], TARGETS[options["target"]][1]
-        rows = rows[epoch_order(len(rows), seed, 0)]
-        watched, fitted = np.split(rows, [max(2, round(WATCHED * len(rows)))])
+        fitted, watched = _split(X, "X", seed)
+        rows = np.concatenate([fitted, watched])
+        others = (
+            None if unlike is None else [unlike.values[x] for x in _split(unlike, "unlike", seed)]
+        )
         squash = Squash.fit(X.values[fitted])
         squashed = [squash(X.values[part]) for part in (fitted, watched)]
 
@@ -60,9 +69,9 @@ class Fitted:
         if X.sizes is not None:
             known = X.sizes.iloc[rows].agg(["min", "max"]).to_dict("list")
         density = Density.fit(squashed[0], squashed[1], seed)
-        return cls(
-            model, squash, density, options["target"], X.names, known, len(rows), importances
-        )
+        detector = others and Detector.fit([X.values[fitted], X.values[watched]], others, seed)
+        facts = options["target"], X.names, known, len(rows), importances
+        return cls(model, squash, density, detector or None, *facts)
 
     @property
     def features(self) -> int:
@@ -81,8 +90,10 @@ class Fitted:
     def doubts(self, X: Features) -> list[str]:
         """For each network, how it is unlike the fitted ones. Empty if it is not."""
         found = np.where(X.sound, "", "its weights are not finite").astype(object)
-        unusual = self.density.is_unusual(self.squash(X.values[X.sound]))
-        found[np.flatnonzero(X.sound)[unusual]] = "its weights are unlike the fitted networks'"
+        rows, values = np.flatnonzero(X.sound), X.values[X.sound]
+        found[rows[self.density.is_unusual(self.squash(values))]] = UNLIKE
+        if self.detector and len(rows):
+            found[rows[self.detector.detects(values)]] = DETECTED
         for name, (low, high) in reversed(self.sizes.items()) if X.sizes is not None else ():
             counts = np.asarray(X.sizes)[:, list(self.sizes).index(name)]
             fitted = f"{low:,}" + f" to {high:,}" * (low < high)
@@ -96,6 +107,7 @@ class Fitted:
             kind: self.model.arrays(),
             "squash": vars(self.squash),
             "density": vars(self.density),
+            "detector": self.detector.arrays() if self.detector else {},
         }
         arrays = {f"{part}.{name}": x for part, each in parts.items() for name, x in each.items()}
         facts = {
@@ -120,8 +132,21 @@ class Fitted:
         else:
             model = Perceptron.from_arrays(part("perceptron"), count)
         rest = facts["target"], names, dict(facts["sizes"]), facts["networks"], facts["importances"]
-        fitted = cls(model, squash, Density(**part("density")), *rest)
+        detector = Detector.from_arrays(part("detector"), count) if part("detector") else None
+        fitted = cls(model, squash, Density(**part("density")), detector, *rest)
         trial = Features(np.zeros((1, count)), names)
         fitted.predict(trial)  # for the errors that any other damage would give later
         fitted.doubts(trial)
         return fitted
+
+
+def _split(X: Features, name: str, seed: int) -> tuple[Array, Array]:
+    """The rows to fit, and the rows to watch."""
+    rows = np.flatnonzero(X.sound)
+    if len(rows) < LEAST_NETWORKS:
+        raise ValueError(
+            f"{name} must have {LEAST_NETWORKS} networks with finite features, not {len(rows)}"
+        )
+    rows = rows[epoch_order(len(rows), seed, 0)]
+    watched = max(2, round(WATCHED * len(rows)))
+    return rows[watched:], rows[:watched]

@@ -68,8 +68,13 @@ class AccuracyPredictor:
         self.model, self.target, self.features, self.layers = model, target, features, layers
         self.trees, self.leaves, self.hidden, self.seed = trees, leaves, hidden, seed
 
-    def fit(self, X: Any, y: Any = None, *, progress: ProgressOption = None) -> Self:
-        """A Zoo has its own y."""
+    def fit(
+        self, X: Any, y: Any = None, *, unlike: Any = None, progress: ProgressOption = None
+    ) -> Self:
+        """A Zoo has its own y. `unlike` has counter-examples, which it learns to flag as unusual.
+
+        Without them, few networks that were trained on shuffled labels are flagged.
+        """
         options = {
             "model": one_of(MODELS)(self.model, "model"),
             "target": one_of(TARGETS)(self.target, "target"),
@@ -79,13 +84,21 @@ class AccuracyPredictor:
             "seed": check_seed(self.seed, "seed"),
         }
         kinds, layers = check_kinds(self.features, "features"), check_layers(self.layers)
-        for module in "sklearn", *["lightgbm"] * (self.model == "lightgbm"):
+        for module in "sklearn", *["lightgbm"] * (self.model == "lightgbm" or unlike is not None):
             if importlib.util.find_spec(module) is None:
                 raise ValueError(f'a fit needs {module}: install the extra "predict"')
-        ready = inputs.holds_features(X)
-        found = inputs.read_features(X) if ready else inputs.measure_networks(X, kinds, layers)
+
+        def read(given: Any) -> Features:
+            if inputs.holds_features(given):
+                return inputs.read_features(given)
+            return inputs.measure_networks(given, kinds, layers)
+
+        found = read(X)
+        others = (
+            None if unlike is None else read(unlike).matching(found.names, found.values.shape[1])
+        )
         y = inputs.read_targets(X, y, self.target, len(found.values))
-        return self._adopt(Fitted.fit(found, y, options, progress))
+        return self._adopt(Fitted.fit(found, y, others, options, progress))
 
     def predict(self, X: Any, *, order: Any = None, key: str | None = None) -> Array:
         """A value for each network. `order` and `key` are those of `weight_statistics`."""
@@ -99,7 +112,7 @@ class AccuracyPredictor:
         return r_squared(*(each[~np.isnan(predicted)] for each in (y, predicted)))
 
     def is_unusual(self, X: Any, *, order: Any = None, key: str | None = None) -> Array:
-        """Whether each network is unlike the fitted ones. About 1% of those like them are too."""
+        """Whether each is unlike the fitted networks. Each check flags 1% of those like them."""
         found = self._read(X, order=order, key=key)
         return np.array(list(map(bool, self._fitted.doubts(found))))
 

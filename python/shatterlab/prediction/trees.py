@@ -35,10 +35,11 @@ class Trees:
         leaves: int,
         seed: int,
         report: Report | None,
+        objective: str = "l2",
     ) -> Self:
         import lightgbm
 
-        settings = {"objective": "l2", "num_leaves": leaves, "max_depth": MAX_DEPTH}
+        settings = {"objective": objective, "num_leaves": leaves, "max_depth": MAX_DEPTH}
         settings |= {"learning_rate": float(np.clip(TOTAL_RATE / trees, LEAST_RATE, 0.3))}
         settings |= {"min_data_in_leaf": int(np.clip(len(fitted[1]) // 200, 2, 10))}
         settings |= {"feature_fraction": 0.5, "bagging_fraction": 0.8, "bagging_freq": 1}
@@ -87,7 +88,7 @@ class Trees:
 
     def predict(self, X: Array) -> Array:
         if self.booster is not None:
-            return np.asarray(self.booster.predict(X))
+            return np.asarray(self.booster.predict(X, raw_score=True))
         step = max(1, WALKS // len(self.feature))
         return np.concatenate([self._walk(X[at : at + step]) for at in range(0, len(X), step)])
 

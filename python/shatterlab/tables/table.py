@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +77,17 @@ def read_table(
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     return Table(X, y, [cells.names[place] or str(place + 1) for place in places], label)
+
+
+def aligned(test: Table, train: Table, name: object) -> tuple[Array, Any]:
+    """The test table's features, in the training table's order."""
+    if test.features == train.features:
+        return test.X, test.y
+    if differing := sorted(set(test.features) ^ set(train.features)):
+        raise ValueError(f"{name} must have the same features; only one table has {differing}")
+    if len({*train.features}) < max(len(train.features), len(test.features)):
+        raise ValueError(f"{name} must have the features in the same order, since names repeat")
+    return test.X[:, [test.features.index(each) for each in train.features]], test.y
 
 
 def _find(cells: Cells, name: str, option: str) -> int:

@@ -17,6 +17,7 @@ from shatterlab.experiments.costs import epoch_cost
 from shatterlab.experiments.engine import Outcome, Run, Task, complete
 from shatterlab.experiments.engine.tasks import train_slice
 from shatterlab.experiments.sweeps import ENGINE_OPTIONS, MAX_RUNS
+from shatterlab.tables.table import Table, aligned
 from shatterlab.training.batch import STATUSES, State
 from shatterlab.zoo.architecture import Architecture
 from shatterlab.zoo.collection import Zoo, as_zoo, zoo_store
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BUDGETS = {  # the CNN's is the paper's
-    "mlp": {"depth": 1, "epochs": 20, "batch_size": 32},
+    "mlp": {"depth": 1, "epochs": 10, "batch_size": 32},
     "cnn": {"depth": 3, "epochs": 86, "batch_size": 512},
 }
 # Networks are trained in blocks of consecutive indices, so an unfinished zoo is a fair sample.
@@ -66,7 +67,7 @@ def make_zoo(
         data: "digits", "breast-cancer" or "fashion-mnist"; IDX images, as their folder or file; a
             Table; or (X, y), where X has rows or images.
         model, depth: "mlp" or the paper's "cnn", and their hidden layers: by default 1 and 3.
-        epochs, batch_size: 20 and 32 for an MLP; for a CNN the paper's 86 and 512.
+        epochs, batch_size: 10 and 32 for an MLP; for a CNN the paper's 86 and 512.
         classes: "all", or for each class its label or a list of them. Other rows are left out.
         pool: Averages images over squares of this side.
         test_data, test_fraction: As `data`; or, if there is none, the share of each class held out.
@@ -103,6 +104,8 @@ def make_zoo(
         "test_rows": optional(integer(1))(test_rows, "test_rows"),
     }
     training, test = find_data(data)
+    if isinstance(data, Table) and isinstance(test_data, Table):
+        test_data = aligned(test_data, data, "test_data")
     test = test if test_data is None else find_data(test_data)[0]
     dataset = make_dataset(training, test, settings | reading)
     settings |= dataset.facts

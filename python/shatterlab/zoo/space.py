@@ -39,10 +39,10 @@ HYPERPARAMETERS = (*RANGES, *CHOICES)  # a name's place is its stream of the see
 _BOTH = {"lr": (5e-4, 5e-2), "l2": (1e-8, 1e-2), "optimizer": OPTIMIZERS}
 _BOTH |= {"share": (0.1, 0.25, 0.5, 1.0)}
 SPACES: dict[str, dict[str, Any]] = {
-    "mlp": _BOTH | {"init": (*INITS, "torch"), "init_scale": (0.03, 3.0)},
+    "mlp": _BOTH | {"init": (*INITS, "torch"), "init_scale": (0.01, 1.0)},
     "cnn": _BOTH | {"init_scale": (1e-3 / NORMAL_DEVIATION, 0.5 / NORMAL_DEVIATION)},
 }
-SPACES["mlp"] |= {"width": (4, 8, 16, 32, 64), "dropout": 0, "activation": "relu"}
+SPACES["mlp"] |= {"width": (8, 16, 32, 64), "dropout": 0, "activation": "relu"}
 SPACES["cnn"] |= {"width": 16, "dropout": (0, 0.7), "activation": ("relu", "tanh")}
 SPACES["cnn"]["init"] = "he_normal", "glorot_normal", "orthogonal", "normal", "truncated_normal"
 

@@ -1,0 +1,155 @@
+"""`shatterlab predict`, `fit-predictor` and `evaluate`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shatterlab import evaluation
+from shatterlab._options import integer, optional
+from shatterlab._text import number
+from shatterlab.cli import arguments as arg
+from shatterlab.cli.files import check_outside
+from shatterlab.cli.output import note, print_facts, print_json, print_table
+from shatterlab.evaluation.scores import HEADINGS
+from shatterlab.prediction import AccuracyPredictor
+from shatterlab.zoo import load_zoo
+
+Zoos = Annotated[list[Path], typer.Argument(help="The folders of zoos.")]
+Layers = Annotated[
+    str, typer.Option(help="all, first4, first+last3, first+last, last, pooled, or such as 0,-1.")
+]
+Trees = Annotated[int, typer.Option(help="The most, for LightGBM.")]
+Seed = Annotated[int, typer.Option(help="For the networks held out, and for the models.")]
+Unlike = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="ZOO", help="Networks to flag, as on shuffled labels. Repeat it for more."
+    ),
+]
+
+
+def predict(
+    files: Annotated[
+        list[str], typer.Argument(help=".pt, .pth, .safetensors or .npz files, or shards' folders.")
+    ],
+    *,
+    predictor: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="From fit-predictor.", show_default="the shipped one"),
+    ] = None,
+    order: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Layers from input to output, or natural, or stored."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="The model, where a file has several.")] = None,
+    json: arg.Json = False,
+) -> None:
+    """Rank checkpoints by the accuracy that their weights predict, best first.
+
+    A file that cannot be read gets a row that says why. Do not trust a row marked unusual.
+    """
+    fitted = AccuracyPredictor.shipped() if predictor is None else AccuracyPredictor.load(predictor)
+    layers = order if order in (None, "natural", "stored") else arg.words(str(order))
+    table = fitted.rank(files, order=layers, key=key, progress=True)
+    rows: list[Any] = table.astype({"rank": object}).to_dict("records")
+    if json:
+        print_json(rows)
+    else:
+        print_table(["rank", "predicted", "file", "note"], map(_cells, rows))
+    if table["predicted"].isna().all():
+        raise ValueError("no file could be ranked")
+    if predictor is None:
+        note("The shipped predictor ranks runs of one model on one task; its values are rough.")
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    if row["error"]:
+        return ["-", "-", row["source"], f"error: {row['error']}"]
+    remark = f"unusual: {row['why']}" * row["unusual"]
+    return [row["rank"], number(row["predicted"]), row["source"], remark]
+
+
+def fit_predictor(
+    zoos: Zoos,
+    save: Annotated[
+        Path, typer.Option("--save", "--output", "-o", metavar="FILE", help="The file to write.")
+    ],
+    *,
+    model: Annotated[str, typer.Option(help="lightgbm, mlp or logit-linear.")] = "lightgbm",
+    target: Annotated[str, typer.Option(help="Accuracy in test or train, or the gap.")] = "test",
+    features: Annotated[
+        str, typer.Option(metavar="LIST", help="Of statistics, invariants and partitions.")
+    ] = "statistics",
+    layers: Layers = "all",
+    unlike: Unlike = None,
+    limit: Annotated[int | None, typer.Option(help="The most networks from each zoo.")] = None,
+    trees: Trees = 2000,
+    leaves: Annotated[int, typer.Option(help="The most in a tree.")] = 63,
+    seed: Seed = 0,
+    json: arg.Json = False,
+) -> None:
+    """Fit a predictor on zoos, for predict --predictor. To score one, use evaluate."""
+    check_outside(save, "--save", [*zoos, *(unlike or [])])
+    limit = optional(integer(1))(limit, "--limit")
+    like, others = ([load_zoo(path)[:limit] for path in paths] for paths in (zoos, unlike or []))
+    fitted = AccuracyPredictor(
+        model,
+        target=target,
+        features=arg.words(features),
+        layers=_layers(layers),
+        trees=trees,
+        leaves=leaves,
+        seed=seed,
+    ).fit(like, unlike=others or None, progress=True)
+    fitted.save(save)
+    facts = {"networks": sum(map(len, like)), "counter_examples": sum(map(len, others))}
+    (print_json if json else print_facts)(facts | {"features": fitted.n_features_in_})
+    note(f"Saved it to {save}; use it with --predictor {save}")
+
+
+def evaluate(
+    zoos: Zoos,
+    *,
+    shifted: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="ZOO", help="One only to test on, such as wider. Repeat it for more."),
+    ] = None,
+    unlike: Unlike = None,
+    report: Annotated[
+        Path, typer.Option("--report", "--output", "-o", metavar="FILE", help="The page to write.")
+    ] = Path("evaluation.html"),
+    layers: Layers = "first+last",
+    trees: Trees = 2000,
+    seed: Seed = 0,
+    json: arg.Json = False,
+) -> None:
+    """Fit on half of each zoo, and score on the other half and on the other zoos, with plots.
+
+    --layers are those that carry over between zoos. Within one, every layer is used.
+    """
+    check_outside(report, "--report", [*zoos, *(shifted or []), *(unlike or [])])
+    found = evaluation.evaluate(
+        zoos,
+        shifted=shifted or (),
+        unlike=unlike or (),
+        report=report,
+        layers=_layers(layers),
+        trees=trees,
+        seed=seed,
+        progress=True,
+    )
+    if json:
+        print_json({name: table.to_dict("records") for name, table in found.tables().items()})
+    else:
+        rows = [
+            [row["zoo"], row["predictor"], *(number(row[name]) for name in HEADINGS)]
+            for row in found.scores.to_dict("records")
+        ]
+        print_table(["zoo", "predictor", *HEADINGS.values()], rows)
+    note(f"Wrote {report}.")
+
+
+def _layers(text: str) -> Any:
+    return list(map(int, arg.words(text))) if re.fullmatch(r"-?\d+(, ?-?\d+)*", text) else text

@@ -1,0 +1,37 @@
+"""`Evaluation`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What `evaluate` found. No score is from a network that its predictor had seen.
+
+    Attributes:
+        zoos: A row for each zoo: its role, its size and what it was made with.
+        scores: For each zoo and predictor, on its held-out half.
+        shifts: For each zoo fitted on, set of features, and zoo tested on.
+        ceilings: What noise and ties in the test set allow, and where the error lies.
+        importance: Each statistic's share of the trees' gain.
+        flags: The share of each zoo that is flagged as unusual.
+        predictions: Each held-out network's measured and predicted test accuracy.
+    """
+
+    zoos: "pd.DataFrame"
+    scores: "pd.DataFrame"
+    shifts: "pd.DataFrame"
+    ceilings: "pd.DataFrame"
+    importance: "pd.DataFrame"
+    flags: "pd.DataFrame"
+    predictions: "pd.DataFrame"
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {', '.join(self.ceilings['zoo'])}>"
+
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """All but the predictions."""
+        return {name: table for name, table in vars(self).items() if name != "predictions"}

@@ -1,0 +1,126 @@
+"""An `Evaluation` as one HTML page."""
+
+from typing import TYPE_CHECKING, Any
+
+from shatterlab._text import number
+from shatterlab.evaluation import figures
+from shatterlab.evaluation.findings import Evaluation
+from shatterlab.evaluation.samples import RESCALING
+from shatterlab.evaluation.scores import HEADINGS
+from shatterlab.evaluation.study import MISLED, RESCALED, SHIFTED_ROWS
+from shatterlab.plots.page import document, paragraph, picture, table, tag
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# R² on test accuracy, from the repository of Unterthiner et al. (arXiv 2002.11448).
+PUBLISHED_ZOOS = ("MNIST", "Fashion-MNIST", "CIFAR-10", "SVHN")
+PUBLISHED = {
+    "trees, statistics": (0.993, 0.993, 0.984, 0.986),
+    "MLP, statistics": (0.993, 0.992, 0.980, 0.985),
+    "logit-linear, statistics": (0.920, 0.804, 0.727, 0.852),
+    "trees, hyperparameters only": (0.918, 0.924, 0.934, 0.935),
+    "trees, statistics of the whole vector": (0.953, 0.955, 0.914, 0.908),
+}
+CEILINGS = {"noise": "noise", "r2": "R² at most", "tau": "τ at most", "best_tau": "in the best ¼"}
+CEILINGS |= {"tied_pairs": "tied pairs", "tau_from_ties": "τ, from ties alone"}
+CEILINGS |= {"at_chance": "at chance"}
+SGD = {"sgd_networks": "share of the networks", "sgd_error": "share of the squared error"}
+SGD |= {"r2_without_sgd": "R² of the others", "tau_without_sgd": "τ of the others"}
+FLAGS = {"check": "check", "tested_on": "tested on", "flagged": "flagged", "misled": "misled"}
+FLAGS |= {"misled_flagged": "of those, flagged"}
+
+
+def render(found: Evaluation, layers: Any) -> str:
+    body = [*_scores(found), *_ceilings(found), tag("h2", "Importance")]
+    body.append(picture(figures.importance(found.importance), "The statistics that matter most"))
+    body += [*_shifts(found, layers), *_flags(found), *_published()]
+    return document("Accuracy from weights", body)
+
+
+def _scores(found: Evaluation) -> list[str]:
+    body = [
+        paragraph(
+            "Each fitted zoo is cut in half at random. A tenth of the first half decides when a",
+            "fit stops, and every score is from the second half or from another zoo. Networks",
+            "that diverged are left out.",
+        ),
+        _table(found.zoos, {name: name.replace("_", " ") for name in found.zoos.columns}),
+        tag("h2", "Within a zoo"),
+        picture(figures.predictions(found.predictions), "Predicted against measured accuracy"),
+        paragraph(
+            "The pictures are of trees on statistics. τ is Kendall's τ-b. The best quarter is by",
+            "measured test accuracy. Above chance is two standard errors over the commonest class.",
+        ),
+    ]
+    for name, rows in found.scores.groupby("zoo", sort=False):
+        body += [tag("h3", name), _table(rows, {"predictor": "predictor"} | HEADINGS)]
+    return body
+
+
+def _ceilings(found: Evaluation) -> list[str]:
+    return [
+        tag("h2", "What caps the scores"),
+        paragraph(
+            "Noise is the deviation of a test accuracy, found from the two halves of the test",
+            "set. The bounds estimate the scores of a predictor that knew each network's accuracy",
+            "on endless test data. For τ, noise of that size is added to the measurements.",
+        ),
+        _table(found.ceilings, {"zoo": "zoo"} | CEILINGS),
+        paragraph(
+            "SGD at a low rate leaves a network near its start, where its accuracy is luck that",
+            "no statistic shows. These are its networks' part in the error of trees on statistics.",
+        ),
+        _table(found.ceilings, {"zoo": "zoo"} | SGD),
+    ]
+
+
+def _shifts(found: Evaluation, layers: Any) -> list[str]:
+    body = [
+        tag("h2", "Under shift"),
+        paragraph(
+            f"Trees on the layers {layers!r}, tested on up to {SHIFTED_ROWS:,} networks of each",
+            f"zoo. In '{RESCALED}', each hidden unit of the ReLU networks is scaled by a factor",
+            f"from 1/{RESCALING} to {RESCALING}, and its outputs by the inverse.",
+        ),
+    ]
+    for name, rows in found.shifts.groupby("features", sort=False):
+        body.append(picture(figures.shift_matrix(rows), f"The shift matrix with {name}"))
+    return body
+
+
+def _flags(found: Evaluation) -> list[str]:
+    roles = found.flags["tested_on"].map(found.zoos.set_index("zoo")["role"])
+    own = found.flags["tested_on"] == found.flags["zoo"]
+    shown = found.flags[own | (roles == "unlike") | (found.flags["check"] == "density")]
+    body = [
+        tag("h2", "Unusual networks"),
+        paragraph(
+            "The share that is flagged by its features, with no help from its size. A predictor",
+            f"is misled if it is too high by more than {MISLED}.",
+        ),
+    ]
+    for name, rows in shown.groupby("zoo", sort=False):
+        body += [tag("h3", f"Fitted on {name}"), _table(rows, FLAGS)]
+    return body
+
+
+def _published() -> list[str]:
+    return [
+        tag("h2", "Published"),
+        paragraph(
+            "R² from Unterthiner et al. (arXiv 2002.11448). Their zoos are not those above: each",
+            "has 30,000 ten-class CNNs, trained for 86 epochs on the whole of a large data set.",
+        ),
+        table(["predictor", *PUBLISHED_ZOOS], [[x, *map(number, r)] for x, r in PUBLISHED.items()]),
+    ]
+
+
+def _table(rows: "pd.DataFrame", headings: dict[str, str]) -> str:
+    def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            return ", ".join(map(str, value))
+        return number(value) if isinstance(value, float) else value
+
+    cells = [[cell(row[name]) for name in headings] for row in rows.to_dict("records")]
+    return table(list(headings.values()), cells)

@@ -1,0 +1,86 @@
+"""Some of a zoo's networks, with each kind of feature computed once."""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from shatterlab._arrays import Array
+from shatterlab.prediction import weight_features
+from shatterlab.prediction.inputs import TARGETS
+from shatterlab.training import epoch_order
+from shatterlab.zoo import Zoo
+from shatterlab.zoo.architecture import Architecture
+from shatterlab.zoo.space import CHOICES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESCALING = 4  # each unit's factor is log-uniform from its inverse up to it
+
+
+class Recipe(NamedTuple):
+    """A predictor to fit. Its `kinds` may be "hyperparameters" too."""
+
+    kinds: tuple[str, ...] = ("statistics",)
+    layers: Any = "all"
+    model: str = "lightgbm"
+    target: str = "test"
+    share: float = 1  # of the networks to fit on
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    zoo: Zoo
+    _known: dict[tuple[str, Any], "pd.DataFrame"] = field(default_factory=dict)
+
+    def features(self, recipe: Recipe) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.concat([self._of(kind, recipe.layers) for kind in recipe.kinds], axis=1)
+
+    def targets(self, recipe: Recipe) -> Array:
+        return self.zoo.table[TARGETS[recipe.target][0]].to_numpy()
+
+    def halves(self, seed: int) -> tuple[Self, Self]:
+        """One to fit on, and one to score on."""
+        first, second = np.array_split(epoch_order(len(self.zoo), seed, 0), 2)
+        return type(self)(self.zoo[first]), type(self)(self.zoo[second])
+
+    def rescaled(self, seed: int) -> Self:
+        """The same functions with other weights. That holds for ReLU, so all must be."""
+        zoo, rng = self.zoo, np.random.default_rng(seed)
+        weights = np.empty(len(zoo), object)
+        for width in zoo.table["width"].unique():
+            places = np.flatnonzero(zoo.table["width"] == width)
+            flat = np.stack(list(zoo.weights[places]))
+            layers = Architecture.of(zoo.options, width).split(flat)  # views of it
+            for (kernel, bias), (after, _) in pairwise(layers):
+                factors = RESCALING ** rng.uniform(-1, 1, bias.shape)
+                bias *= factors
+                kernel *= factors.reshape(*bias.shape, *[1] * (kernel.ndim - 2))
+                after /= factors.reshape(len(flat), 1, -1, *[1] * (after.ndim - 3))
+            for place, row in zip(places, flat, strict=True):
+                weights[place] = row
+        return type(self)(replace(zoo, weights=weights))
+
+    def _of(self, kind: str, layers: Any) -> "pd.DataFrame":
+        import pandas as pd
+
+        if kind == "hyperparameters":
+            table = self.zoo.hyperparameters
+            named = [name for name in CHOICES if isinstance(self.zoo.options[name][0], str)]
+            choices = {
+                name: pd.CategoricalDtype(sorted(set(self.zoo.options[name]))) for name in named
+            }
+            return pd.get_dummies(table.astype(choices), dtype=float)
+        key = kind, "all" if kind == "partitions" else layers
+        if key not in self._known:
+            self._known[key] = weight_features(self.zoo, kinds=kind, layers=key[1])
+        return self._known[key]
+
+
+def finite(zoo: Zoo) -> Zoo:
+    """A diverged network has no statistics, and needs no predictor."""
+    return zoo[np.array([np.isfinite(weights).all() for weights in zoo.weights], bool)]
