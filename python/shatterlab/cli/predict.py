@@ -80,7 +80,7 @@ def fit_predictor(
     model: Annotated[str, typer.Option(help="lightgbm, mlp or logit-linear.")] = "lightgbm",
     target: Annotated[str, typer.Option(help="Accuracy in test or train, or the gap.")] = "test",
     features: Annotated[
-        str, typer.Option(metavar="LIST", help="Of statistics, invariants and partitions.")
+        str, typer.Option(metavar="LIST", help="statistics, invariants, partitions, responses.")
     ] = "statistics",
     layers: Layers = "all",
     unlike: Unlike = None,

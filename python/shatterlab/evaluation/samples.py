@@ -75,7 +75,7 @@ class Sample:
                 name: pd.CategoricalDtype(sorted(set(self.zoo.options[name]))) for name in named
             }
             return pd.get_dummies(table.astype(choices), dtype=float)
-        key = kind, "all" if kind == "partitions" else layers
+        key = kind, layers if kind in ("statistics", "invariants") else "all"
         if key not in self._known:
             self._known[key] = weight_features(self.zoo, kinds=kind, layers=key[1])
         return self._known[key]

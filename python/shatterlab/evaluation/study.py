@@ -18,7 +18,7 @@ FEATURE_SETS = {
     "statistics": ("statistics",),
     "statistics + invariants": ("statistics", "invariants"),
     "statistics + partitions": ("statistics", "partitions"),
-    "invariants + partitions": ("invariants", "partitions"),
+    "all but statistics": ("invariants", "partitions", "responses"),
 }
 PREDICTORS = {f"trees, {name}": Recipe(kinds) for name, kinds in FEATURE_SETS.items()} | {
     "MLP, statistics": Recipe(model="mlp"),
@@ -83,11 +83,10 @@ class Study:
     def flags(self, others: dict[str, Sample], unlike: list[Sample]) -> Rows:
         """By their features alone: a network of another size would be flagged for that anyway."""
         recipe = Recipe(layers=self.layers)
-        checks = {"density": (recipe, self._fit(recipe))}
-        for name, kinds in FEATURE_SETS.items() if unlike else ():
-            recipe = Recipe(kinds, self.layers)
-            checks[f"counter-examples, {name}"] = recipe, self._fit(recipe, unlike)
-        for check, (recipe, predictor) in checks.items():
+        checks = {"density": self._fit(recipe)}
+        if unlike:
+            checks["and counter-examples"] = self._fit(recipe, unlike)
+        for check, predictor in checks.items():
             for name, other in others.items():
                 flagged = predictor.is_unusual(other.features(recipe).to_numpy())
                 misled = self._predict(recipe, other) - other.targets(recipe) > MISLED

@@ -1,24 +1,17 @@
-"""`weight_features`: the paper's statistics, and two kinds that ignore a network's symmetries."""
+"""`weight_features`: the paper's statistics, and three kinds that ignore a network's symmetries."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from shatterlab._options import each, one_of
-from shatterlab.partition import collisions
-from shatterlab.training import random_dataset
+from shatterlab.prediction.probing import partitions, responses
 from shatterlab.weights.invariants import invariants
 from shatterlab.weights.layers import Layer
 from shatterlab.weights.sources import is_batch, read_stacks
 from shatterlab.weights.statistics import Columns, check_layers, describe, tabulate
 
-KINDS = ("statistics", "invariants", "partitions")
-PROBES = 256  # in each cloud
-PROBED_NETWORKS = 4096  # at a time
-MEASURES = ("occupied", "singleton_fraction", "pair_rate")
+KINDS = ("statistics", "invariants", "partitions", "responses")
 
 
 def weight_features(
@@ -29,10 +22,11 @@ def weight_features(
     order: Any = None,
     key: str | None = None,
 ) -> Any:
-    """As `weight_statistics`, with any of three `kinds` of feature.
+    """As `weight_statistics`, with any of four `kinds` of feature.
 
-    "invariants" and "partitions" do not change when hidden ReLU units are permuted or rescaled.
-    The first need a plain chain of layers. The second say how the first layer parts random points.
+    All but "statistics" stay the same when hidden ReLU units are permuted or rescaled.
+    "partitions" say how the first layer parts random points, and "responses" what the network
+    answers at such points. "invariants" and "responses" need a plain chain of layers.
 
     >>> from shatterlab import Network
     >>> found = weight_features(Network([[3.0, 4.0]], [0.0], [2.0], 0.0))
@@ -53,13 +47,15 @@ def features_of(network: list[Layer], kinds: Sequence[str], layers: Any) -> Colu
     if "invariants" in kinds:
         columns |= {f"invariant.{name}": x for name, x in invariants(network, layers).items()}
     if "partitions" in kinds:
-        columns |= _partitions(network[0])
+        columns |= {f"partition.{name}": x for name, x in partitions(network[0]).items()}
+    if "responses" in kinds:
+        columns |= {f"response.{name}": x for name, x in responses(network).items()}
     return columns
 
 
 def kind_of(name: str) -> str:
-    start = name.partition(".")[0]
-    return {"invariant": "invariants", "partition": "partitions"}.get(start, "statistics")
+    kind = name.partition(".")[0] + "s"
+    return kind if kind in KINDS else "statistics"
 
 
 def recipe_of(names: Sequence[str]) -> tuple[list[str], Any]:
@@ -75,36 +71,3 @@ def sizes_of(network: list[Layer]) -> dict[str, int]:
         "outputs": network[-1].outputs,
         "parameters": sum(layer.kernel[0].size + layer.outputs for layer in network),
     }
-
-
-def _partitions(first: Layer) -> Columns:
-    """Collisions of Gaussian points: in the whole input space, and in a random plane through it.
-
-    In many dimensions, a few independent units part every pair. So the cloud shows how far the
-    units have come to agree, and the plane how their biases compare with their weights.
-    """
-    weights = first.kernel.reshape(*first.bias.shape, -1).astype(np.float64)
-    sound = np.isfinite(weights).all(axis=(1, 2)) & np.isfinite(first.bias).all(axis=1)
-    d = weights.shape[2]
-    cloud, plane, axes = (
-        random_dataset(*shape, seed, distribution="gaussian")[0]
-        for seed, shape in enumerate([(d, PROBES), (2, PROBES), (2, d)])
-    )
-    columns = {
-        f"partition.{probes}.{name}": np.full(len(weights), np.nan)
-        for probes in ("cloud", "plane")
-        for name in MEASURES
-    }
-    for some in np.split(
-        np.flatnonzero(sound), range(PROBED_NETWORKS, sound.sum(), PROBED_NETWORKS)
-    ):
-        if len(some):
-            cuts = {
-                "cloud": (weights[some], cloud),
-                "plane": (weights[some] @ axes / math.sqrt(2), plane),
-            }
-            for probes, (normals, points) in cuts.items():
-                found = collisions((normals, first.bias[some]), points, progress=False)
-                for name in MEASURES:
-                    columns[f"partition.{probes}.{name}"][some] = getattr(found, name)
-    return columns

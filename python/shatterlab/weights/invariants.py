@@ -18,7 +18,7 @@ from shatterlab.weights.statistics import Columns, describe, seven
 
 
 def invariants(network: list[Layer], layers: Any) -> Columns:
-    kernels = _as_channels(network)
+    kernels = as_channels(network)
     biases = [layer.bias.astype(np.float64) for layer in network]
     with np.errstate(all="ignore"):  # a diverged network's are NaN
         squares = [(kernel**2).sum(axis=3) for kernel in kernels]
@@ -35,7 +35,7 @@ def invariants(network: list[Layer], layers: Any) -> Columns:
         ]
         scales = [inward[0], *hidden[1:-1], onward[-1]]
         balanced = [
-            Layer("", kernel * (out[:, :, None] * _inverse(into)[:, None])[..., None], bias * out)
+            Layer("", kernel * (out[:, :, None] * inverse(into)[:, None])[..., None], bias * out)
             for kernel, bias, (into, out) in zip(kernels, biases, pairwise(scales), strict=True)
         ]
 
@@ -50,18 +50,18 @@ def invariants(network: list[Layer], layers: Any) -> Columns:
         return columns | {
             "linear.offset": offset.mean(axis=1),
             "path_norm": path_norm,
-            "agreement": np.linalg.norm(linear, axis=(1, 2)) * _inverse(path_norm),
-            "units_in_use": last.mean(axis=1) ** 2 * _inverse((last**2).mean(axis=1)),
+            "agreement": np.linalg.norm(linear, axis=(1, 2)) * inverse(path_norm),
+            "units_in_use": last.mean(axis=1) ** 2 * inverse((last**2).mean(axis=1)),
         }
 
 
-def _as_channels(network: list[Layer]) -> list[Array]:
+def as_channels(network: list[Layer]) -> list[Array]:
     """Each kernel as (B, outputs, the units of the layer before, weights from each of them)."""
     for first, second in pairwise(network):
         flattened = first.is_convolution and not second.is_convolution
         if second.inputs % first.outputs if flattened else second.inputs != first.outputs:
             raise ValueError(
-                f"invariant features need a plain chain of layers, but {first.name} has "
+                f"invariants and responses need a plain chain of layers, but {first.name} has "
                 f"{first.outputs} outputs, and {second.name} has {second.inputs} inputs"
             )
     units = [network[0].inputs, *(layer.outputs for layer in network)]
@@ -71,5 +71,5 @@ def _as_channels(network: list[Layer]) -> list[Array]:
     ]
 
 
-def _inverse(values: Array) -> Array:
+def inverse(values: Array) -> Array:
     return np.where(values == 0, 0, 1 / values)
