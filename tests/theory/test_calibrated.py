@@ -31,8 +31,10 @@ def calibrated(d, n, width, method="calibrated"):
 
 @given(DIMENSIONS, SIZES, SIZES)
 def test_it_is_the_documented_formula_at_any_size(d, n, width):
-    sizes = mp.mpf(d), mp.mpf(width), mp.mpf(n)
-    limits = [k * mp.fprod(map(mp.power, sizes, powers)) for k, *powers in SHIPPED.limits]
+    limits = [
+        k * mp.fprod(map(mp.power, (mp.mpf(d) - shift, width, n), powers))
+        for (k, *powers), shift in zip(SHIPPED.limits, (0, 0, 0.9), strict=True)
+    ]
     rho = 1 / mp.fsum(1 / bits for bits in limits) / n
     expected = float(1 + mp.sqrt(min(1, 2 * mp.log(2) * rho + SHIPPED.runaway * rho**2))) / 2
     assert_close(
@@ -126,7 +128,7 @@ def test_calibrate_recovers_a_known_law_and_its_noise():
 
 def test_a_version_1_calibration_opens_and_an_unsound_one_does_not(tmp_path):
     path = DATA / "calibration-v1.json"
-    assert_close(calibrated(3, 1000, 200, path), 0.755433, atol=1e-6)
+    assert_close(calibrated(3, 1000, 200, path), 0.651428, atol=1e-6)
     (tmp_path / "bad.json").write_text(path.read_text().replace('"width": 1.0', '"width": -1.0'))
     with pytest.raises(ValueError, match=r"damaged shatterlab calibration.*each limit must be"):
         sl.Calibration.load(tmp_path / "bad.json")

@@ -27,7 +27,7 @@ BELOW_ONE = 0.98  # above this, a triple says only that the network had room
 LEAST_TRIPLES = 20
 LEVEL = 0.9  # at which the interval is fitted
 
-START = (Limit(0.5, 1, 1, 0), Limit(0.05, 2, 0.2, 0.9), Limit(1e3, 5, 0.1, -1))
+START = (Limit(0.5, 1, 1, 0), Limit(0.05, 2, 0.2, 0.9), Limit(1e4, 4, 0.1, -1))
 START_RUNAWAY = 10.0
 # Capacity is in proportion to the width, whatever n is. The other ten coefficients are fitted.
 FREE = np.array([[True, True, False, False], [True] * 4, [True] * 4])
@@ -72,9 +72,8 @@ def _unpack(theta: Array) -> tuple[tuple[Limit, ...], float]:
     values = np.array(START, float)
     values[FREE] = theta[:-1]
     values[:, 0] = np.exp(values[:, 0])
-    return tuple(map(Limit._make, np.clip(values, LOWEST, HIGHEST).tolist())), float(
-        np.exp(theta[-1])
-    )
+    limits = map(Limit._make, np.clip(values, LOWEST, HIGHEST).tolist())
+    return tuple(limits), float(np.exp(theta[-1]))
 
 
 def _fit_centre(means: "pd.DataFrame") -> tuple[tuple[Limit, ...], float]:

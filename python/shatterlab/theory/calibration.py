@@ -2,7 +2,7 @@
 
 Three limits bound the bits C, each a power law, and they add like resistors in parallel:
 
-    1/C = Σ 1 / (scale · d^a · width^b · n^c)
+    1/C = Σ 1 / (scale · (d − shift)^a · width^b · n^c)
 
 A network at accuracy α has stored about n(1 − H₂(α)) bits, which near ½ is n(2α − 1)² / (2 ln 2).
 With ρ = C/n, and one more term because a network that nears a perfect fit is let train longer,
@@ -25,6 +25,7 @@ from shatterlab.theory.paper_fit import read_ranges
 
 DATA = Path(__file__).parents[1] / "data"
 LIMITS = ("capacity", "resolution", "survival")
+SHIFTS = (0, 0, 0.9)  # survival falls faster towards d = 1 than any power of d
 TWO_LN_2 = 2 * math.log(2)
 # A run that fits all but a few points is no surprise, however much room the network has.
 INTERVAL_FLOOR = 0.002
@@ -80,7 +81,8 @@ class Calibration:
 
     def accuracy_of_small(self, d: int, n: int, width: int) -> float:
         """For sizes up to SMALL. NumPy would take longer to read them than this does to answer."""
-        rho = 1 / (n * sum(1 / (k * d**a * width**b * n**c) for k, a, b, c in self.limits))
+        terms = zip(self.limits, SHIFTS, strict=True)
+        rho = 1 / (n * sum(1 / (k * (d - s) ** a * width**b * n**c) for (k, a, b, c), s in terms))
         return 0.5 + 0.5 * math.sqrt(min(1, rho * (TWO_LN_2 + self.runaway * rho)))
 
     def accuracy(self, log_d: Floats, log_n: Floats, log_width: Floats) -> Floats:
@@ -128,7 +130,11 @@ class Calibration:
 
 
 def log_bits(limits: Any, log_d: Floats, log_n: Floats, log_width: Floats) -> Floats:
-    terms = (-(math.log(k) + a * log_d + b * log_width + c * log_n) for k, a, b, c in limits)
+    shifted = (log_d + np.log1p(-shift * np.exp(-log_d)) for shift in SHIFTS)
+    terms = (
+        -(math.log(k) + a * log_shifted + b * log_width + c * log_n)
+        for (k, a, b, c), log_shifted in zip(limits, shifted, strict=True)
+    )
     total: Floats = functools.reduce(np.logaddexp, terms)
     return -total
 
