@@ -23,15 +23,15 @@ def assert_kept(earlier, later):
     )
 
 
-def spy_on_tasks(monkeypatch):
+def spy_on_tasks(monkeypatch, module=sweeps):
     """A list that gets (key, first epoch) for each run of each task."""
-    seen, real = [], sweeps.train_slice
+    seen, real = [], module.train_slice
 
     def train_slice(task, *rest):
         seen.extend((run.key, run.epoch) for run in task.runs)
         return real(task, *rest)
 
-    monkeypatch.setattr(sweeps, "train_slice", train_slice)
+    monkeypatch.setattr(module, "train_slice", train_slice)
     return seen
 
 

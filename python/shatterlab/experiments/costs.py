@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shatterlab.theory.calibration import Calibration, log_bits, uncapped_accuracy
+from shatterlab.theory.calibration import Calibration, log_bits, log_limits, uncapped_accuracy
 
 CORE_RATE = 2e10  # of `epoch_cost` a second, on one 2 GHz core with AVX-512
 POINT_UNITS = 64  # a point's shuffle, sigmoid and loss cost as much as this many units
@@ -24,7 +24,7 @@ def random_label_costs(d: Any, n: Any, width: Any, options: dict[str, Any]) -> t
     model, (log_d, log_n, log_width) = Calibration.shipped(), np.log([d, n, width])
     live = width
     if options["l2"] == 0:  # dead units are then dropped, and the survival limit counts the rest
-        survival = log_bits(model.limits[-1:], log_d, log_n, log_width)
+        survival = log_limits(model.limits, log_d, log_n, log_width)[-1]
         live = 1 / (1 / width + np.exp(-0.55 * survival) / 160)
     cost = epoch_cost(d, n, live, options["batch_size"])
     if options["patience"] is None:

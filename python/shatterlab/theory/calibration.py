@@ -129,12 +129,15 @@ class Calibration:
         return cls.load(DATA / "calibration.json")
 
 
+def log_limits(limits: Any, log_d: Floats, log_n: Floats, log_width: Floats) -> list[Floats]:
+    return [
+        math.log(k) + a * (log_d + np.log1p(-shift * np.exp(-log_d))) + b * log_width + c * log_n
+        for (k, a, b, c), shift in zip(limits, SHIFTS, strict=True)
+    ]
+
+
 def log_bits(limits: Any, log_d: Floats, log_n: Floats, log_width: Floats) -> Floats:
-    shifted = (log_d + np.log1p(-shift * np.exp(-log_d)) for shift in SHIFTS)
-    terms = (
-        -(math.log(k) + a * log_shifted + b * log_width + c * log_n)
-        for (k, a, b, c), log_shifted in zip(limits, shifted, strict=True)
-    )
+    terms = (-each for each in log_limits(limits, log_d, log_n, log_width))
     total: Floats = functools.reduce(np.logaddexp, terms)
     return -total
 
