@@ -63,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store")
     parser.add_argument("--seed", type=int, default=1, help="the fit's own runs have seed 0")
-    parser.add_argument("--triples", type=int, default=48)
+    parser.add_argument("--triples", type=int, default=60)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     warnings.simplefilter("ignore", sl.ExtrapolationWarning)
