@@ -115,4 +115,6 @@ def packages(session):
         (row,) = json.loads(session.run("shatterlab", *job, silent=True, stderr=None))
         if not 0.6 < row["measured"] < 0.9:
             session.error(f"{source} measured {row['measured']}")
-        session.run("shatterlab", "calibrate", silent=True)  # it reads the packaged data
+        # These read the packaged data.
+        session.run("shatterlab", "calibrate", silent=True)
+        session.run("shatterlab", "predict", root / "tests/data/network-v1.safetensors", silent=True)

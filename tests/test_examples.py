@@ -13,6 +13,7 @@ EXPECTED = {
     "find_width.py": (["reached 0.95 in training", "They disagree"], []),
     "own_data.py": (["shuffled_accuracy", "0.627"], []),
     "pictures.py": ([], ["partition.png", "charts.png"]),
+    "rank_checkpoints.py": (["network-7.npz", "No such file"], []),
     "save_and_resume.py": (["stopped: True", "torch: True", "back: True"], []),
     "watch_training.py": (["1 converged"], ["watching.png"]),
 }
