@@ -5,12 +5,13 @@ import threading
 
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 
 import shatterlab as sl
 from commands import run
 from shatterlab.experiments.engine.workers import Cluster
 from sweeping import assert_same_runs, die_in_a_resumed_task, spy_on_tasks, wait_for
+
+distributed = pytest.importorskip("distributed")  # the GPU check can do without it
 
 GRID = {"d": [2, 3], "n": [30, 300], "width": 300, "repeats": 2, "device": "cpu"}
 GRID |= {"max_epochs": 3000, "patience": None}
@@ -22,7 +23,9 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 def local_cluster(**options):
-    return LocalCluster(host="127.0.0.1", dashboard_address=None, threads_per_worker=1, **options)
+    return distributed.LocalCluster(
+        host="127.0.0.1", dashboard_address=None, threads_per_worker=1, **options
+    )
 
 
 def test_a_worker_is_killed_midway_and_none_can_see_the_store(tmp_path, monkeypatch):
@@ -30,7 +33,7 @@ def test_a_worker_is_killed_midway_and_none_can_see_the_store(tmp_path, monkeypa
     monkeypatch.setattr(Cluster, "seconds", 0.1)
     seen = spy_on_tasks(monkeypatch)
     (tmp_path / "workers").mkdir()
-    with local_cluster(n_workers=2) as cluster, Client(cluster) as client:
+    with local_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:
         victim, _ = client.run(os.chdir, tmp_path / "workers")
         client.run(die_in_a_resumed_task, workers=[victim])
         monkeypatch.chdir(tmp_path)

@@ -147,3 +147,19 @@ def test_the_command_line_shows_both():
     )
     cells = run("verify -d 2 -n 100 --width 100 --max-epochs 1").stdout.splitlines()[2].split()
     assert (cells[3], cells[-1]) == ("0.855", f"{calibrated(2, 100, 100):.3f}")
+
+
+def test_on_fresh_triples():
+    runs = sl.load_sweep(DATA / "fresh-triples.parquet")
+    assert runs.attrs["options"] == PROTOCOL | {"seed": 1}
+    assert set(runs["seed"]).isdisjoint(sl.load_sweep(MEASUREMENTS)["seed"])
+    table = runs.groupby(["d", "n", "width"])["accuracy"].agg(["mean", "size"]).reset_index()
+    sizes, measured = table[["d", "n", "width"]].to_numpy().T, table["mean"]
+    assert len(table) >= 40
+    assert (measured < 0.98).mean() >= 0.5
+    error, papers = (np.abs(calibrated(*sizes, x) - measured) for x in ("calibrated", "paper"))
+    assert error.mean(skipna=False) <= min(0.02, papers.mean() / 2)
+    assert 1 - (error**2).mean() / measured.var(ddof=0) >= 0.98
+    assert (
+        0.8 <= measured.between(*sl.estimate_interval(*sizes, repeats=table["size"])).mean() <= 0.98
+    )

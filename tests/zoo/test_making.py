@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from scipy import stats
 from sklearn.datasets import load_breast_cancer
 
@@ -80,8 +79,12 @@ def test_it_goes_on_after_ctrl_c_and_a_larger_count_computes_only_what_is_new(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
 def test_on_a_cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         zoo = sl.make_zoo(**DATA, store=tmp_path / "far", count=30, executor=client)
     assert_same_zoo(zoo, sl.make_zoo(**DATA, store=tmp_path / "near", count=30))
 

@@ -46,8 +46,9 @@ def trained_alone(zoo, i, X, y):
         {"depth": 2, "classes": [0, 2], "init_scale": 1, "pool": 4},
     ],
 )
-def test_against_plain_torch(options, tmp_path):
-    zoo = sl.make_zoo((IMAGES, LABELS), store=tmp_path, count=9, device="cpu", **SMALL | options)
+def test_against_plain_torch(options, backend, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    zoo = sl.make_zoo((IMAGES, LABELS), store=tmp_path, count=9, device=backend, **SMALL | options)
     reading = {"test_fraction": 0.5, "rows": None, "test_rows": None}
     data = make_dataset((IMAGES, LABELS), None, zoo.options | reading)
     assert set(zoo.table["optimizer"]) == set(OPTIMIZERS)
