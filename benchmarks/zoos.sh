@@ -9,7 +9,7 @@ zoo() { shatterlab zoo "$2" --store "$1" --count "$3" "${@:4}"; }
 zoo digits digits 30000
 zoo cancer breast-cancer 30000
 zoo shirts fashion-mnist 30000 --rows 1000
-zoo cnn fashion-mnist 2000 --model cnn --rows 4000 --test-rows 2000 --epochs 10 --batch-size 64
+zoo cnn fashion-mnist 4000 --model cnn --rows 4000 --test-rows 2000 --epochs 10 --batch-size 64
 
 zoo digits-wider digits 2000 --width 128,256 --seed 1
 zoo digits-deeper digits 1000 --depth 3 --seed 2
