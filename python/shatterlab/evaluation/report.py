@@ -22,7 +22,7 @@ PUBLISHED = {
     "trees, hyperparameters only": (0.918, 0.924, 0.934, 0.935),
     "trees, statistics of the whole vector": (0.953, 0.955, 0.914, 0.908),
 }
-CEILINGS = {"noise": "noise", "r2": "R² at most", "tau": "τ at most", "best_tau": "in the best ¼"}
+CEILINGS = {"noise": "noise", "r2": "ideal R²", "tau": "ideal τ", "best_tau": "in the best ¼"}
 CEILINGS |= {"tied_pairs": "tied pairs", "tau_from_ties": "τ, from ties alone"}
 CEILINGS |= {"at_chance": "at chance"}
 SGD = {"sgd_networks": "share of the networks", "sgd_error": "share of the squared error"}
@@ -63,13 +63,14 @@ def _ceilings(found: Evaluation) -> list[str]:
         tag("h2", "What caps the scores"),
         paragraph(
             "Noise is the deviation of a test accuracy, found from the two halves of the test",
-            "set. The bounds estimate the scores of a predictor that knew each network's accuracy",
-            "on endless test data. For τ, noise of that size is added to the measurements.",
+            "set. The ideal scores are estimates, for a predictor that knew each network's",
+            "accuracy on endless test data. For τ, noise of that size is added to the",
+            "measurements. A real predictor can pass them by learning this test set's quirks.",
         ),
         _table(found.ceilings, {"zoo": "zoo"} | CEILINGS),
         paragraph(
             "SGD at a low rate leaves a network near its start, where its accuracy is luck that",
-            "no statistic shows. These are its networks' part in the error of trees on statistics.",
+            "statistics show only in part. These are its networks' share in their trees' error.",
         ),
         _table(found.ceilings, {"zoo": "zoo"} | SGD),
     ]

@@ -1,4 +1,4 @@
-"""The measures of a prediction, and the most that a finite test set lets them be."""
+"""The measures of a prediction, and how far the noise of a finite test set lowers them."""
 
 import math
 
