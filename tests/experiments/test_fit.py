@@ -140,6 +140,8 @@ def test_a_version_1_fit_opens():
         ('"shatterlab.fit"', '"shatterlab.sweep"', "holds a shatterlab sweep"),
         ('"format"', '"other"', "not saved by shatterlab"),
         ('"x":', '"z":', "damaged shatterlab fit"),
+        ('"x":', '"x": Infinity, "z":', "damaged shatterlab fit.*x is inf"),
+        ('"slope":', '"slope": NaN, "z":', "damaged shatterlab fit.*slope is nan"),
         ("]", "", "not a JSON object"),
     ],
 )

@@ -110,4 +110,7 @@ def read_ranges(ranges: Any) -> dict[str, tuple[int, int]]:
 def _numbers(record: dict[str, Any], names: tuple[str, ...]) -> list[Any]:
     """JSON has null for NaN, which only an error or an R² can be."""
     unknown = [name for name in names if record[name] is None and name.endswith(("error", "r2"))]
+    for name in names:
+        if name not in unknown and not np.isfinite(float(record[name])):
+            raise ValueError(f"{name} is {record[name]}")
     return [np.nan if name in unknown else float(record[name]) for name in names]
