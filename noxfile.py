@@ -117,4 +117,6 @@ def packages(session):
             session.error(f"{source} measured {row['measured']}")
         # These read the packaged data.
         session.run("shatterlab", "calibrate", silent=True)
-        session.run("shatterlab", "predict", root / "tests/data/network-v1.safetensors", silent=True)
+        session.run(
+            "shatterlab", "predict", root / "tests/data/network-v1.safetensors", silent=True
+        )

@@ -103,6 +103,17 @@ def test_a_users_table_gives_the_zoo_of_its_arrays(tmp_path):
     assert [row["test_accuracy"] for row in rows] == named.table["test_accuracy"].tolist()
 
 
+def test_classes_chooses_among_the_many_of_a_table(tmp_path):
+    labels = np.resize(["a", "b", "c"], len(X))
+    pd.DataFrame(X, columns=list("pqrs")).assign(y=labels).to_csv(tmp_path / "t.csv", index=False)
+    line = f"zoo {tmp_path}/t.csv --label y --store {tmp_path}/a --count 5"
+    assert "--classes" in run(line, 2).stderr
+    run(f"{line} --classes a+c,b")
+    merged = sl.make_zoo((X, labels == "b"), store=tmp_path / "b", count=5)
+    assert_same_zoo(sl.load_zoo(tmp_path / "a"), merged)
+    assert sl.read_table(tmp_path / "t.csv", "y", multiclass=True).y.tolist() == labels.tolist()
+
+
 def test_a_test_table_is_matched_by_its_column_names(tmp_path):
     def made(name, order):
         test = sl.Table(X[100:, order], Y[100:], ["abcd"[i] for i in order], "y")

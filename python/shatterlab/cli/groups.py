@@ -70,9 +70,9 @@ class Reading:
     )
     encoding: Annotated[str, _reading("Of a text file, if not UTF-8.")] = "utf-8"
 
-    def read(self, path: Path) -> Table:
+    def read(self, path: Path, *, multiclass: bool = False) -> Table:
         options: dict[str, Any] = vars(self) | {"ignore": self.ignore or ()}
-        return read_table(path, **options)
+        return read_table(path, multiclass=multiclass, **options)
 
 
 @dataclass(frozen=True)

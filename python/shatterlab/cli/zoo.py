@@ -81,7 +81,7 @@ def zoo(
     if classes not in (None, "all"):
         groups = [arg.words(group, "+") for group in arg.words(groups)]
     made = make_zoo(
-        _read(data, reading),
+        _read(data, reading, classes),
         store=store,
         count=count,
         model=model,
@@ -90,7 +90,7 @@ def zoo(
         batch_size=batch_size,
         classes=groups,
         pool=pool,
-        test_data=None if test is None else _read(test, reading),
+        test_data=None if test is None else _read(test, reading, classes),
         test_fraction=test_fraction,
         rows=rows,
         test_rows=test_rows,
@@ -114,7 +114,7 @@ def zoo(
         note("Time ran out. The same command goes on from here.")
 
 
-def _read(data: str, reading: Reading) -> Any:
+def _read(data: str, reading: Reading, classes: str | None) -> Any:
     path = Path(data).expanduser()
     if data in TASKS or is_idx(path):
         if reading != Reading():
@@ -122,7 +122,8 @@ def _read(data: str, reading: Reading) -> Any:
         return data
     if not path.exists():
         raise ValueError(f"{data} is not a file, or one of {', '.join(TASKS)}")
-    table = reading.read(path)
+    # Unless it was asked for, a third class is as likely a slip in one label.
+    table = reading.read(path, multiclass=classes is not None)
     if table.y is None:
         raise ValueError(f"give --label, the column of classes: {', '.join(table.features[:40])}")
     return table

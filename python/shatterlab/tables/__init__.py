@@ -1,4 +1,4 @@
-"""Users' tables, as features and two classes."""
+"""Users' tables, as features and classes."""
 
 from shatterlab.tables.table import Table, read_table
 

@@ -1,4 +1,4 @@
-"""The label column as two classes."""
+"""The label column as classes."""
 
 import unicodedata
 
@@ -13,7 +13,7 @@ SHOWN_CLASSES = 6
 MAYBE_CLASSES = ("none", "-", "null")
 
 
-def read_classes(cells: Cells, place: int, positive: str | None) -> Array:
+def read_classes(cells: Cells, place: int, positive: str | None, multiclass: bool) -> Array:
     # An accent can be typed as one character or two, and the class is the same.
     text = as_text(cells.frame[place]).str.normalize("NFC")
     lower = text.str.lower()
@@ -40,9 +40,9 @@ def read_classes(cells: Cells, place: int, positive: str | None) -> Array:
         if len(chosen) == 0:
             raise ValueError(f"--positive is {positive!r}, but {cells.column(place)} has {listed}")
         return np.where(y == chosen[0], 1, 0)
-    if len(values) > 2:
+    if len(values) > 2 and not multiclass:
         raise ValueError(
             f"{cells.column(place)} has {len(values):,} classes, not two: {listed}. "
-            "To set one against the rest, give --positive"
+            "To set one against the rest, give --positive; a zoo also takes --classes"
         )
     return y

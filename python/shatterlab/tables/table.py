@@ -38,6 +38,7 @@ def read_table(
     decimal: str | None = None,
     header_row: int | None = None,
     encoding: str = "utf-8",
+    multiclass: bool = False,
 ) -> Table:
     """Reads a CSV, TSV, Parquet or NPZ file. No row that has a value is ever left out.
 
@@ -50,6 +51,7 @@ def read_table(
         delimiter, decimal, header_row: For text files where they are not plain from the contents.
             Rows count from 1, and `header_row=0` says that there is no header.
         encoding: Of a text file.
+        multiclass: Allows more than two classes, as a zoo does.
     """
     path = Path(path)
     header_row = optional(integer(0))(header_row, "header_row")
@@ -68,11 +70,8 @@ def read_table(
         ]
         if not places:
             raise ValueError("it has no column of features")
-        y = (
-            None
-            if target is None
-            else read_classes(cells, target, None if positive is None else str(positive))
-        )
+        positive = None if positive is None else str(positive)
+        y = None if target is None else read_classes(cells, target, positive, multiclass)
         X = read_features(cells, places, decimal)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
