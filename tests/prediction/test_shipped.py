@@ -1,0 +1,40 @@
+"""The shipped predictor, on networks that a plain torch loop trained."""
+
+import numpy as np
+import torch
+from scipy import stats
+from sklearn.datasets import load_digits
+from torch import nn
+
+from shatterlab import AccuracyPredictor
+
+X, Y = (torch.tensor(part) for part in load_digits(return_X_y=True))
+X = X.float() / 16
+
+
+def trained(rate, steps, labels=Y):
+    """A network, and its accuracy on rows that it has not seen."""
+    model = nn.Sequential(nn.Linear(64, 48), nn.ReLU(), nn.Linear(48, 10))
+    optimizer = torch.optim.Adam(model.parameters(), rate)
+    for rows in torch.randint(600, (steps, 64)):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(X[rows]), labels[rows]).backward()
+        optimizer.step()
+    return model, (model(X[600:]).argmax(1) == Y[600:]).float().mean().item()
+
+
+def test_it_ranks_networks_from_elsewhere():
+    torch.manual_seed(0)
+    rates = np.geomspace(5e-5, 2e-2, 12)
+    models, measured = zip(*(trained(rate, 60) for rate in rates), strict=True)
+    predicted = AccuracyPredictor.shipped().predict(list(models))
+    assert stats.kendalltau(measured, predicted).statistic > 0.6
+    assert np.abs(predicted - measured).mean() < 0.2
+
+
+def test_it_flags_a_network_that_memorised_shuffled_labels():
+    torch.manual_seed(0)
+    sound, sound_accuracy = trained(3e-3, 200)
+    memoriser, accuracy = trained(1e-2, 800, Y[torch.randperm(600)])
+    assert accuracy < 0.2 < 0.8 < sound_accuracy
+    assert AccuracyPredictor.shipped().is_unusual([sound, memoriser]).tolist() == [False, True]
