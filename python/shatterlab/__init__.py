@@ -47,7 +47,7 @@ from shatterlab.theory import (
     required_width,
 )
 from shatterlab.training import ScaleWarning, TrainResult, random_dataset, train
-from shatterlab.weights import IgnoredWeightsWarning, weight_statistics
+from shatterlab.weights import IgnoredWeightsWarning, LayerOrderWarning, weight_statistics
 from shatterlab.zoo import Zoo, load_zoo, make_zoo, read_idx
 
 __version__ = "0.1.0"
@@ -60,6 +60,7 @@ __all__ = [
     "Evaluation",
     "ExtrapolationWarning",
     "IgnoredWeightsWarning",
+    "LayerOrderWarning",
     "Network",
     "PaperFit",
     "RegionEstimate",

@@ -65,6 +65,22 @@ def test_the_perceptrons_gradients_against_torch():
         assert_close(found, leaf.grad, atol=1e-14)
 
 
+def test_scikit_learn_can_split_a_zoo(zoo):
+    y, predictor = zoo.table["test_accuracy"], AccuracyPredictor(trees=10)
+    found, expected = (
+        model_selection.cross_val_score(predictor, X, y, cv=2)
+        for X in (zoo, sl.weight_statistics(zoo))
+    )
+    assert_close(found, expected, atol=1e-12)
+
+
+def test_paths_may_come_in_an_array(fitted, zoo, tmp_path):
+    np.savez(tmp_path / "a.npz", **zoo.state_dict(0))
+    paths = np.array([str(tmp_path / "a.npz")])
+    assert_close(fitted.predict(paths), fitted.predict(zoo[:1]), atol=1e-12)
+    assert fitted.rank(paths)["source"].tolist() == paths.tolist()
+
+
 def test_scikit_learn_can_drive_it():
     X = np.random.default_rng(0).normal(size=(300, 3))
     y, predictor = special.expit(X[:, 1]), AccuracyPredictor(trees=30)
@@ -85,7 +101,7 @@ def test_every_form_of_a_network_gets_one_prediction(zoo, fitted, tmp_path):
     forms = [zoo.network(700), zoo.to_torch(700), zoo.state_dict(700), tmp_path / "m.pt"]
     forms += [features, features[::-1], features.to_numpy()[None]]
     assert [fitted.predict(x).item() for x in forms] == [fitted.predict(zoo)[700]] * 7
-    with pytest.raises(ValueError, match="it has 3 layers, but the predictor was fitted on all 2"):
+    with pytest.raises(ValueError, match="it has 3 layers, but the predictor takes networks of 2"):
         fitted.predict(mlp(64, 8, 8, 1))
     with pytest.raises(ValueError, match="lacks 1 of the fitted features"):
         fitted.predict(features[1:])
@@ -128,6 +144,10 @@ def test_the_commands_rank_files_and_go_on_past_bad_ones(zoo, tmp_path, monkeypa
     assert lines[3].split()[:3] == ["2", f"{rows[1]['predicted']:.3f}", "[bold]poor.pt"]
     assert "error: No such file" in lines[5]
     assert "no file could be ranked" in run("predict whole.pt", 2).stderr
+    kept = Path("good.npz").read_bytes()
+    assert "not a predictor" in run("fit-predictor zoo -o good.npz", 2).stderr
+    assert Path("good.npz").read_bytes() == kept
+    assert "*.pt" in run("predict zoo", 2).stdout
     assert "outside the store" in run("fit-predictor zoo -o zoo/p.safetensors", 2).stderr
 
 
@@ -160,7 +180,7 @@ def test_a_damaged_predictor_is_refused(name, value, fitted, tmp_path):
         ({}, np.ones((20, 2)), None, "y is needed"),
         ({}, np.ones((20, 2)), np.full(20, 95.0), "from 0 to 1"),
         ({}, np.ones((20, 2)), np.ones(19), "each of 20 networks"),
-        ({}, np.ones((5, 2)), np.ones(5), "must have 10 networks"),
+        ({}, np.ones((5, 2)), np.ones(5), "needs at least 10 finite networks"),
     ],
 )
 def test_bad_input(options, X, y, message):

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import zipfile
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -74,9 +75,11 @@ def test_beside_an_epoch_and_an_optimizer(key, tmp_path):
     model(torch.ones(3)).sum().backward()
     optimizer.step()
     checkpoint = {"epoch": 3, "optimizer": optimizer.state_dict(), "best": np.float64(0.9)}
-    checkpoint |= {"args": argparse.Namespace(lr=0.1), "rng": torch.get_rng_state()}
+    checkpoint |= {"args": argparse.Namespace(out=tmp_path), "rng": torch.get_rng_state()}
+    checkpoint |= {"numpy": np.random.MT19937(0).state, "log": defaultdict(list, loss=[np.ones(2)])}
     checkpoint[key] = nn.DataParallel(model).state_dict()
     assert_plain(save(checkpoint, tmp_path / "m.pt"), model)
+    assert_plain(save((model.state_dict(), optimizer.state_dict(), 3), tmp_path / "m.pt"), model)
 
 
 def test_two_models_need_a_key(tmp_path):
@@ -124,6 +127,12 @@ def test_an_order_that_cannot_be_known_is_asked_for(tmp_path):
     assert_plain(path, model, order=["stem", "body", "head"])
     with pytest.raises(ValueError, match=r"lacks \['head'\]"):
         sl.weight_statistics(path, order=["stem", "body"])
+
+
+def test_an_order_may_give_the_beginnings_of_names(tmp_path):
+    model = nn.ModuleDict({name: nn.Linear(4, 4) for name in ("stem", "layer2", "layer10", "fc")})
+    path = save(model.state_dict(), tmp_path / "m.safetensors")
+    assert_plain(path, model, order=["stem", "layer", "fc"])
 
 
 def test_a_saved_network(tmp_path):

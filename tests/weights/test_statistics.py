@@ -83,7 +83,19 @@ def test_wrappers_and_tied_weights():
 
 def test_a_module_declared_out_of_order_is_put_in_order_by_its_shapes():
     model = nn.ModuleDict({"head": nn.Linear(5, 2), "body": nn.Linear(3, 5)})
-    assert_plain(model, [model["body"], model["head"]])
+    with pytest.warns(sl.LayerOrderWarning, match="taken as body, head"):
+        assert_plain(model, [model["body"], model["head"]])
+
+
+def test_shapes_that_chain_by_chance_do_not_overrule_numbers():
+    layers = [nn.Linear(10, 32), nn.Linear(42, 32), nn.Linear(32, 10)]  # the input joins at fc2
+    assert_plain(nn.ModuleDict({f"fc{i + 1}": x for i, x in enumerate(layers)}), layers)
+
+
+def test_an_embedding_is_a_layer_on_one_hot_inputs():
+    model, same = nn.ModuleDict({"emb": nn.Embedding(7, 4), "fc": nn.Linear(4, 7)}), mlp(7, 4, 7)
+    same[0].weight.data, same[0].bias, same[2] = model["emb"].weight.data.T, None, model["fc"]
+    assert_close(sl.weight_features(model), sl.weight_features(same), atol=1e-12)
 
 
 def test_keras_kernels_and_nameless_arrays():

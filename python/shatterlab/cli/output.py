@@ -74,7 +74,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(Text(header), justify="left" if header in TEXT_COLUMNS else "right")
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))  # Text, so that nothing is read as markup
-    Console(width=10_000).print(table)  # a narrow terminal wraps lines, and never cuts digits
+    console = Console(width=10_000)  # a narrow terminal wraps lines, and never cuts digits
+    with console.capture() as capture:
+        console.print(table)
+    print(re.sub(r" +$", "", capture.get(), flags=re.MULTILINE), end="")  # a long note pads all
 
 
 def print_facts(facts: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from shatterlab import evaluation
+from shatterlab._files import has_format
 from shatterlab._options import integer, optional
 from shatterlab._text import number
 from shatterlab.cli import arguments as arg
@@ -92,6 +93,8 @@ def fit_predictor(
 ) -> None:
     """Fit a predictor on zoos, for predict --predictor. To score one, use evaluate."""
     check_outside(save, "--save", [*zoos, *(unlike or [])])
+    if save.exists() and not has_format(save, "predictor"):  # a checkpoint has the same ending
+        raise ValueError(f"--save would overwrite {save}, which is not a predictor")
     limit = optional(integer(1))(limit, "--limit")
     like, others = ([load_zoo(path)[:limit] for path in paths] for paths in (zoos, unlike or []))
     fitted = AccuracyPredictor(
@@ -148,7 +151,7 @@ def evaluate(
             for row in found.scores.to_dict("records")
         ]
         print_table(["zoo", "predictor", *HEADINGS.values()], rows)
-    note(f"Wrote {report}.")
+    note(f"Wrote {report}, which also has the scores on other zoos, the flags and the plots.")
 
 
 def _layers(text: str) -> Any:

@@ -109,7 +109,7 @@ def zoo(
         for name in "accuracy", "test_accuracy":
             facts[f"{name}: least, median, most"] = table[name].quantile([0, 0.5, 1]).tolist()
         print_facts(facts)
-    note(f"{store} has {len(made):,} of these {count:,} networks.")
+    note(f"{len(made):,} of the {count:,} networks asked for are in {store}.")
     if len(made) < count:
         note("Time ran out. The same command goes on from here.")
 

@@ -100,7 +100,7 @@ def _named(given: dict[str, Any]) -> dict[str, tuple[str, Zoo, int]]:
             )
             if len(zoo) < LEAST_NETWORKS[role]:
                 raise ValueError(
-                    f"{name} needs {LEAST_NETWORKS[role]} networks, but has {len(zoo)}"
+                    f"{name} needs at least {LEAST_NETWORKS[role]} networks, but has {len(zoo)}"
                 )
             # A network that was fitted on under one name must not be scored under another.
             marks = {hash(weights.tobytes()) for weights in zoo.weights if np.any(weights)}

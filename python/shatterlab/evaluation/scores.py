@@ -13,10 +13,10 @@ HEADINGS = {
     "error": "mean error",
     "tau": "τ",
     "best_r2": "best ¼: R²",
-    "best_error": "mean error",
-    "best_tau": "τ",
+    "best_error": "best: error",
+    "best_tau": "best: τ",
     "learnt_r2": "above chance: R²",
-    "learnt_tau": "τ",
+    "learnt_tau": "above: τ",
 }
 NOISE_GROUP = 50  # networks of like accuracy, at least, for one estimate of the noise
 NOISE_GROUPS = 20

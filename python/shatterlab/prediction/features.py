@@ -68,6 +68,7 @@ def sizes_of(network: list[Layer]) -> dict[str, int]:
     return {
         "layers": len(network),
         "convolutions": sum(layer.is_convolution for layer in network),
+        "inputs to a unit": network[0].kernel[0, 0].size,
         "outputs": network[-1].outputs,
         "parameters": sum(layer.kernel[0].size + layer.outputs for layer in network),
     }

@@ -95,7 +95,7 @@ class Fitted:
         if self.detector and len(rows):
             found[rows[self.detector.detects(values)]] = DETECTED
         for name, (low, high) in reversed(self.sizes.items()) if X.sizes is not None else ():
-            counts = np.asarray(X.sizes)[:, list(self.sizes).index(name)]
+            counts = np.asarray(X.sizes.get(name, ()))  # type: ignore[union-attr]
             fitted = f"{low:,}" + f" to {high:,}" * (low < high)
             for i in np.flatnonzero((counts < low) | (counts > high)):
                 found[i] = f"{name}: it has {counts[i]:,}, and the fitted networks {fitted}"
@@ -145,7 +145,7 @@ def _split(X: Features, name: str, seed: int) -> tuple[Array, Array]:
     rows = np.flatnonzero(X.sound)
     if len(rows) < LEAST_NETWORKS:
         raise ValueError(
-            f"{name} must have {LEAST_NETWORKS} networks with finite features, not {len(rows)}"
+            f"{name} needs at least {LEAST_NETWORKS} finite networks, but has {len(rows)}"
         )
     rows = rows[epoch_order(len(rows), seed, 0)]
     watched = max(2, round(WATCHED * len(rows)))

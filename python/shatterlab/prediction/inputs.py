@@ -1,6 +1,7 @@
 """A predictor's X and y, whether they come as networks, zoos or ready-made features."""
 
 import numbers
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -47,6 +48,8 @@ class Features:
 
 
 def holds_features(X: Any) -> bool:
+    if getattr(X, "ndim", 0) == 1 and all(isinstance(x, str | os.PathLike) for x in X):
+        return False
     listed = isinstance(X, list | tuple) and len(X) > 0
     first = X[0] if listed else X
     return (
@@ -77,6 +80,7 @@ def measure_networks(X: Any, kinds: Sequence[str], layers: Any, **reading: Any) 
         sizes = {f"size.{name}": np.array(x) for name, x in sizes_of(network).items()}
         return features_of(network, kinds, layers) | sizes
 
+    X = list(X) if hasattr(X, "ndim") else X  # a column of paths
     parts = [tabulate(read_stacks(each, **reading), columns) for each in zoos_in(X) or [X]]
     if len({part.shape[1] for part in parts}) > 1:
         raise ValueError("these zoos differ in depth; choose layers, such as 'first+last'")

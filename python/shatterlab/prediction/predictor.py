@@ -227,8 +227,8 @@ class AccuracyPredictor:
         if whole and layers == list(range(len(layers))) and found.sizes is not None:
             for depth in set(found.sizes["layers"]) - {len(layers)}:
                 raise ValueError(
-                    f"it has {depth} layers, but the predictor was fitted on all {len(layers)} "
-                    "of its networks'; fit one with other layers, such as 'first+last'"
+                    f"it has {depth} layers, but the predictor takes networks of {len(layers)}; "
+                    "fit one with other layers, such as 'first+last'"
                 )
         return found.matching(names, len(names))
 

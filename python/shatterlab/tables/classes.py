@@ -43,6 +43,6 @@ def read_classes(cells: Cells, place: int, positive: str | None, multiclass: boo
     if len(values) > 2 and not multiclass:
         raise ValueError(
             f"{cells.column(place)} has {len(values):,} classes, not two: {listed}. "
-            "To set one against the rest, give --positive; a zoo also takes --classes"
+            "To set one against the rest, give --positive; a zoo also takes --classes all"
         )
     return y

@@ -1,10 +1,7 @@
 """Checkpoint files, as nested mappings of arrays. Nothing in one is ever run."""
 
-import argparse
 import json
-import pickle
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -16,17 +13,19 @@ import safetensors
 
 from shatterlab._arrays import Array
 from shatterlab._device import require_memory
+from shatterlab.weights.pickles import SAVE_AGAIN, read_torch
 
 SHARD = re.compile(r"(.*-)(\d{5})(-of-(\d{5})\.\w+)")
 INDEX = ".index.json"
-SAVE_AGAIN = "Where the model can be loaded, save it with torch.save(model.state_dict(), path)"
 
 
 def read_file(path: Path) -> Any:
     """`path` may also be a sharded model's folder, its index, or any one of its shards."""
     files = shards_of(path)
     if files[0].suffix.lower() not in READERS:
-        raise ValueError(f"its format is not one of {', '.join(READERS)}. {SAVE_AGAIN}")
+        raise ValueError(
+            f"its format is not one of {', '.join(READERS)}; if it is, rename it. {SAVE_AGAIN}"
+        )
     require_memory(3 * sum(file.stat().st_size for file in files), "reading it")
     parts = [READERS[file.suffix.lower()](file) for file in files]
     if len(parts) == 1:
@@ -40,7 +39,10 @@ def shards_of(path: Path) -> list[Path]:
         found = sorted(path.glob(f"*{INDEX}"), key=lambda each: "safetensors" not in each.name)[:1]
         models = {shards_of(each)[0] for each in found or path.glob("*.safetensors")}
         if len(models) != 1:
-            raise ValueError(f"the folder holds {len(models)} safetensors models; name a file")
+            raise ValueError(
+                f"a folder must hold one safetensors model, not {len(models)}. Name its files, "
+                f"as with {path / '*.pt'}; or if it is a zoo, open it with load_zoo"
+            )
         path = found[0] if found else models.pop()
     if path.name.endswith(INDEX):
         try:
@@ -99,33 +101,5 @@ def _read_npz(path: Path) -> dict[str, Array]:
         ) from error
 
 
-def _read_torch(path: Path) -> Any:
-    try:
-        import torch
-    except ImportError as error:
-        raise ValueError('this format needs torch: install the extra "torch"') from error
-    if torch.__version__ < "2.6":  # it compares as a version
-        raise ValueError("torch before 2.6 can be made to run code even with weights_only; upgrade")
-    # Training scripts keep their arguments and best score beside the weights. These hold only data.
-    harmless: list[Any] = [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0]]
-    harmless += [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
-    harmless = [each for each in harmless if each not in torch.serialization.get_safe_globals()]
-    try:
-        with torch.serialization.safe_globals(harmless), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about formats that it is about to refuse
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except (PermissionError, MemoryError):
-        raise
-    except Exception as error:  # a damaged pickle can raise anything
-        named = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and named:
-            cause = f"it holds a pickled {named[1]}, such as a whole module, and could run code"
-        elif "TorchScript" in str(error):
-            cause = "it is a TorchScript archive, which holds code"
-        else:
-            cause = "it is truncated, or was not written by torch.save"
-        raise ValueError(f"{cause}. {SAVE_AGAIN}") from error
-
-
 READERS: dict[str, Callable[[Path], Any]] = {".safetensors": _read_safetensors, ".npz": _read_npz}
-READERS |= dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".tar"), _read_torch)
+READERS |= dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".tar"), read_torch)

@@ -25,6 +25,7 @@ BIASES = (
 )
 BIAS = re.compile(r"(.*\.)?bias")
 REPARAMETRISED = re.compile(r"weight_(orig|g)$|parametrizations\.|lora_[AB]")
+EMBEDDING = re.compile(r"(.*[._])?(emb(ed(ding)?s?)?(_[a-z]+)?|wte|wpe)", re.IGNORECASE)
 POSITIONAL = re.compile(r"arr_(\d+)")
 
 
@@ -102,8 +103,10 @@ def _is_elementwise(weight: Any, bias: Any) -> bool:
 def _layer(label: str, tensors: Tensors, name: str, bias_name: str | None, keras: bool) -> Layer:
     kernel = _values(tensors[name], name)
     bias = None if bias_name is None else _values(tensors[bias_name], bias_name).ravel()
-    outputs = kernel.shape[-1 if keras else 0] if bias is None else len(bias)
-    if outputs == kernel.shape[-1] and (keras or outputs != len(kernel)):
+    # An embedding has a row for each input, as a Keras kernel has.
+    flipped = keras or (bias is None and kernel.ndim == 2 and bool(EMBEDDING.fullmatch(label)))
+    outputs = kernel.shape[-1 if flipped else 0] if bias is None else len(bias)
+    if outputs == kernel.shape[-1] and (flipped or outputs != len(kernel)):
         kernel = np.moveaxis(kernel, (-1, -2), (0, 1))
     elif outputs != len(kernel):  # a transposed convolution
         kernel = kernel.swapaxes(0, 1)

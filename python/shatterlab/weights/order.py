@@ -1,6 +1,7 @@
 """The order in which input passes through layers, which many files do not keep."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any
@@ -10,6 +11,10 @@ from shatterlab.weights.layers import Layer
 
 IMAGE_CHANNELS = 4  # a convolution with no more takes the input, not a dense layer's output
 MAX_SEARCH = 20_000  # steps; a large network of like blocks has a vast number of orders
+
+
+class LayerOrderWarning(UserWarning):
+    """A model's layers were taken in another order than its own, since only that one chains."""
 
 
 def in_order(layers: list[Layer], trusted: bool, order: Any) -> list[Layer]:
@@ -24,18 +29,18 @@ def in_order(layers: list[Layer], trusted: bool, order: Any) -> list[Layer]:
     likely = [layers] * trusted + [natural] * numbered
     for candidate in filter(is_chain, likely):
         return candidate
-    for by_number in True, False:
-        if len(found := _chains(natural, by_number)) == 1:
-            return found[0]
-        if found:
-            break
+    if len(found := _chains(natural)) == 1:
+        if trusted:
+            message = f"by their shapes, the layers are taken as {_names(found[0])}; "
+            message += "to keep the model's own order, give order='stored' or --order stored"
+            warnings.warn(message, LayerOrderWarning, stacklevel=5)
+        return found[0]
     if likely:
         return likely[0]
-    names = ", ".join(layer.name for layer in natural[:12]) + ", …" * (len(layers) > 12)
     raise ValueError(
         f"the order of its layers cannot be known: their names are stored alphabetically, and "
         f"their shapes do not settle it. Give order= or --order: the names, or their beginnings, "
-        f"from input to output, or 'natural' for {names}"
+        f"from input to output. 'natural' will do only if that is {_names(natural)}"
     )
 
 
@@ -51,11 +56,11 @@ def feeds(first: Layer, second: Layer) -> bool:
     return second.inputs > IMAGE_CHANNELS and first.outputs % second.inputs == 0
 
 
-def _chains(natural: list[Layer], by_number: bool) -> list[list[Layer]]:
-    """Up to two orders whose shapes chain. `by_number` keeps fc1 before fc2."""
+def _chains(natural: list[Layer]) -> list[list[Layer]]:
+    """Up to two orders whose shapes chain, and that keep fc1 before fc2."""
     if len(natural) ** 2 > MAX_SEARCH:
         return []
-    stems = [_stem(layer) if by_number else i for i, layer in enumerate(natural)]
+    stems = list(map(_stem, natural))
 
     def walk(path: list[int]) -> Iterator[list[int]]:
         yield path
@@ -80,12 +85,18 @@ def _as_given(natural: list[Layer], order: Any) -> list[Layer]:
     for name in order:
         start = re.sub(r"^module\.|\.(weight|kernel)$", "", str(name))
         named = [layer for layer in natural if f"{layer.name}.".startswith(f"{start}.")]
+        if not named and not start[-1:].isdigit():  # "layer" for layer1, layer2
+            named = [layer for layer in natural if re.match(rf"{re.escape(start)}\d", layer.name)]
         if not named:
             raise ValueError(f"order has {name!r}, but the layers are {[x.name for x in natural]}")
         chosen |= {layer.name: layer for layer in named}
     if left := [layer.name for layer in natural if layer.name not in chosen]:
         raise ValueError(f"order must have every layer, but it lacks {left}")
     return list(chosen.values())
+
+
+def _names(layers: list[Layer]) -> str:
+    return ", ".join(layer.name for layer in layers[:12]) + ", …" * (len(layers) > 12)
 
 
 def _natural(layer: Layer) -> list[Any]:

@@ -65,6 +65,11 @@ class Zoo:
         return replace(self, table=table, weights=self.weights[places])
 
     @property
+    def shape(self) -> tuple[int]:
+        """With this, scikit-learn splits a zoo as it would an array."""
+        return (len(self),)
+
+    @property
     def hyperparameters(self) -> "pd.DataFrame":
         return self.table[list(HYPERPARAMETERS)]
 
