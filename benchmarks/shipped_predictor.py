@@ -1,5 +1,6 @@
 """The shipped predictor on networks from a plain torch loop, mostly unlike any in its zoos."""
 
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from shatterlab.zoo.tasks import find_data
 from timing import print_header, print_row
 
 NETWORKS = 60
+RUNS, SAVED_STEPS = 5, (0, 5, 10, 20, 50, 100, 300)
 
 
 def mlp(*sizes):
@@ -25,6 +27,11 @@ def cnn():
     return nn.Sequential(
         *first, nn.Conv2d(8, 16, 3, 2), nn.ReLU(), nn.Flatten(), nn.Linear(400, 10)
     )
+
+
+def tabular(data):
+    rows = np.random.default_rng(0).permutation(len(data.target))
+    return stats.zscore(data.data)[rows], data.target[rows]
 
 
 def trained(model, X, y, rng, memorise):
@@ -41,32 +48,52 @@ def trained(model, X, y, rng, memorise):
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(X[rows]), labels[rows]).backward()
             optimizer.step()
-    return (model.eval()(X[half:]).argmax(1) == y[half:]).float().mean().item()
+    return accuracy(model, X[half:], y[half:])
+
+
+def accuracy(model, X, y):
+    return (model.eval()(X).argmax(1) == y).float().mean().item()
+
+
+def tau_within_a_run(predictor, model, X, y):
+    half, optimizer, saved = len(y) // 2, torch.optim.Adam(model.parameters()), []
+    for step, rows in enumerate(torch.randint(half, (SAVED_STEPS[-1] + 1, 64))):
+        if step in SAVED_STEPS:
+            saved.append(copy.deepcopy(model))
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(X[rows]), y[rows]).backward()
+        optimizer.step()
+    measured = [accuracy(each, X[half:], y[half:]) for each in saved]
+    return stats.kendalltau(measured, predictor.predict(saved)).statistic
 
 
 def main():
     digits, (images, labels) = datasets.load_digits(), find_data("fashion-mnist")[1]
     digits, clothes = (digits.data / 16, digits.target), (images[:3000, None] / 255, labels[:3000])
     made = datasets.make_classification(2000, 20, n_informative=10, n_classes=4, random_state=0)
+    iris, wine = (tabular(load()) for load in (datasets.load_iris, datasets.load_wine))
     cases = {
         "Digits, 64-32-10": (digits, lambda: mlp(64, 32, 10)),
         "Digits, 64-100-50-50-10": (digits, lambda: mlp(64, 100, 50, 50, 10)),
         "Fashion-MNIST, 784-64-10": (clothes, lambda: mlp(784, 64, 10)),
         "Fashion-MNIST, CNN with BatchNorm": (clothes, cnn),
         "Synthetic table, 20-64-4": (made, lambda: mlp(20, 64, 4)),
+        "Iris, 4-64-3": (iris, lambda: mlp(4, 64, 3)),
+        "Wine, 13-64-3": (wine, lambda: mlp(13, 64, 3)),
         "Digits, shuffled, 64-64-10": (digits, lambda: mlp(64, 64, 10)),
         "Synthetic table, shuffled, 20-64-4": (made, lambda: mlp(20, 64, 4)),
     }
     torch.set_num_threads(1)
     torch.manual_seed(0)
     predictor, rng = sl.AccuracyPredictor.shipped(), np.random.default_rng(0)
-    print_header("", "accuracy", "τ", "mean error", "its first pick", "flagged")
+    print_header("", "accuracy", "τ", "mean error", "its first pick", "flagged", "τ in a run")
     for name, ((X, y), build) in cases.items():
         memorise, data = "shuffled" in name, (torch.tensor(X).float(), torch.tensor(y).long())
         models = [build() for _ in range(NETWORKS // (3 if memorise else 1))]
         measured = np.array([trained(model, *data, rng, memorise) for model in models])
         ranked = predictor.rank(models).dropna()
         measured, predicted = measured[ranked.index], ranked["predicted"].to_numpy()
+        within = [tau_within_a_run(predictor, build(), *data) for _ in range(RUNS * (not memorise))]
         print_row(
             name,
             f"{measured.min():.2f} to {measured.max():.2f}",
@@ -74,6 +101,7 @@ def main():
             f"{np.abs(measured - predicted).mean():.2f}",
             f"{measured[0]:.2f}",
             f"{ranked['unusual'].mean():.0%}",
+            f"{np.mean(within):.2f}" if within else "",
         )
 
 

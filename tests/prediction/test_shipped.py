@@ -32,6 +32,12 @@ def test_it_ranks_networks_from_elsewhere():
     assert np.abs(predicted - measured).mean() < 0.2
 
 
+def test_a_start_with_few_inputs_does_not_pass_for_training():
+    torch.manual_seed(0)
+    starts = [nn.Sequential(nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 3)) for _ in range(20)]
+    assert np.median(AccuracyPredictor.shipped().predict(starts)) < 0.55  # chance is 0.33
+
+
 def test_it_flags_a_network_that_memorised_shuffled_labels():
     torch.manual_seed(0)
     sound, sound_accuracy = trained(3e-3, 200)
