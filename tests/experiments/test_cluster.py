@@ -30,7 +30,7 @@ def local_cluster(**options):
 
 def test_a_worker_is_killed_midway_and_none_can_see_the_store(tmp_path, monkeypatch):
     expected = sl.sweep(**GRID, store=tmp_path / "local")
-    monkeypatch.setattr(Cluster, "seconds", 0.1)
+    monkeypatch.setattr(Cluster, "seconds", 0.003)  # so that any processor pauses each run often
     seen = spy_on_tasks(monkeypatch)
     (tmp_path / "workers").mkdir()
     with local_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:

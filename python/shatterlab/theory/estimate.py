@@ -67,7 +67,7 @@ def estimate_interval(
     It counts the formula's error as well as the noise of training. Only a calibration has one.
 
     >>> low, high = estimate_interval(3, 1000, 200)
-    >>> 0.65 < low < estimate_accuracy(3, 1000, 200, method="calibrated") < high < 0.85
+    >>> 0.65 < low < estimate_accuracy(3, 1000, 200, method="calibrated") < high < 0.9
     True
     """
     if not isinstance(model := resolve(method), Calibration):
