@@ -14,7 +14,7 @@ from sweeping import assert_same_runs, die_in_a_resumed_task, spy_on_tasks, wait
 distributed = pytest.importorskip("distributed")  # the GPU check can do without it
 
 GRID = {"d": [2, 3], "n": [30, 300], "width": 300, "repeats": 2, "device": "cpu"}
-GRID |= {"max_epochs": 3000, "patience": None}
+GRID |= {"max_epochs": 12, "patience": None}
 
 # Dask leaves its sockets to the collector.
 pytestmark = pytest.mark.filterwarnings(
@@ -24,13 +24,13 @@ pytestmark = pytest.mark.filterwarnings(
 
 def local_cluster(**options):
     return distributed.LocalCluster(
-        host="127.0.0.1", dashboard_address=None, threads_per_worker=1, **options
+        host="127.0.0.1", dashboard_address="127.0.0.1:0", threads_per_worker=1, **options
     )
 
 
 def test_a_worker_is_killed_midway_and_none_can_see_the_store(tmp_path, monkeypatch):
     expected = sl.sweep(**GRID, store=tmp_path / "local")
-    monkeypatch.setattr(Cluster, "seconds", 0.003)  # so that any processor pauses each run often
+    monkeypatch.setattr(Cluster, "seconds", 0)  # a task is one epoch, however fast the processor
     seen = spy_on_tasks(monkeypatch)
     (tmp_path / "workers").mkdir()
     with local_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:

@@ -80,7 +80,7 @@ def test_it_goes_on_after_ctrl_c_and_a_larger_count_computes_only_what_is_new(
 )
 def test_on_a_cluster(tmp_path):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         distributed.Client(cluster) as client,
