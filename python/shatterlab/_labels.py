@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shatterlab._arrays import Array, Integers, host_array, offsets_of
+from shatterlab._text import first_few
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _encode(values: Array, sizes: Integers, name: str) -> tuple[NDArray[np.uint8
     if third.any():
         i = int(np.searchsorted(starts, third.argmax(), side="right")) - 1
         found = np.unique(values[starts[i] : starts[i] + sizes[i]]).tolist()
-        shown = ", ".join(map(repr, found[:5])) + (", …" if len(found) > 5 else "")
+        shown = first_few(list(map(repr, found)), 5)
         which = f"{name}[{i}]" if len(sizes) > 1 else name
         raise ValueError(f"{which} must have two classes, but it has {len(found)}: {shown}")
     return above.view(np.uint8), low, high

@@ -1,10 +1,15 @@
-"""Numbers, for reading."""
+"""Numbers and lists, for reading."""
 
 import math
+from collections.abc import Sequence
 
 
 def number(value: float | None, spec: str = ".3f") -> str:
     return "-" if value is None or math.isnan(value) else format(value, spec)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
 def with_error(value: float, error: float, spec: str = ".3f") -> str:

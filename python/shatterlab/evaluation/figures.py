@@ -34,10 +34,16 @@ def importance(table: "pd.DataFrame") -> "Figure":
     return figure
 
 
+def by_zoos(table: "pd.DataFrame", score: str) -> "pd.DataFrame":
+    """A row for each zoo fitted on, and a column for each tested on, in the table's order."""
+    rows, columns = list(table["zoo"].unique()), list(table["tested_on"].unique())
+    return table.pivot(index="zoo", columns="tested_on", values=score).loc[rows, columns]
+
+
 def shift_matrix(table: "pd.DataFrame") -> "Figure":
     """Of one set of features."""
-    rows, columns = list(table["zoo"].unique()), list(table["tested_on"].unique())
-    taus = table.pivot(index="zoo", columns="tested_on", values="tau").loc[rows, columns].to_numpy()
+    matrix = by_zoos(table, "tau")
+    rows, columns, taus = matrix.index, matrix.columns, matrix.to_numpy()
     figure, (ax,) = panels(1, size=(3 + 0.7 * len(columns), 1.9 + 0.4 * len(rows)))
     ax.pcolormesh(taus, cmap="RdBu", vmin=-1, vmax=1)
     for (i, j), tau in np.ndenumerate(taus):

@@ -87,10 +87,9 @@ def _shifts(found: Evaluation, layers: Any) -> list[str]:
     ]
     for name, rows in found.shifts.groupby("features", sort=False):
         body.append(picture(figures.shift_matrix(rows), f"The shift matrix with {name}"))
-        columns = list(rows["tested_on"].unique())
-        r2 = rows.pivot(index="zoo", columns="tested_on", values="r2").loc[rows["zoo"].unique()]
-        cells = [[zoo, *map(number, values)] for zoo, values in r2[columns].iterrows()]
-        body.append(table(["R², fitted on", *columns], cells))
+        r2 = figures.by_zoos(rows, "r2")
+        cells = [[zoo, *map(number, values)] for zoo, values in r2.iterrows()]
+        body.append(table(["R², fitted on", *r2.columns], cells))
     return body
 
 

@@ -94,8 +94,10 @@ class Fitted:
         found[rows[self.density.is_unusual(self.squash(values))]] = UNLIKE
         if self.detector and len(rows):
             found[rows[self.detector.detects(values)]] = DETECTED
-        for name, (low, high) in reversed(self.sizes.items()) if X.sizes is not None else ():
-            counts = np.asarray(X.sizes.get(name, ()))  # type: ignore[union-attr]
+        if X.sizes is None:
+            return list(found)
+        for name, (low, high) in reversed(self.sizes.items()):
+            counts = np.asarray(X.sizes.get(name, ()))
             fitted = f"{low:,}" + f" to {high:,}" * (low < high)
             for i in np.flatnonzero((counts < low) | (counts > high)):
                 found[i] = f"{name}: it has {counts[i]:,}, and the fitted networks {fitted}"

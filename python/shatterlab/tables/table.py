@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shatterlab._arrays import Array
 from shatterlab._files import PathLike
 from shatterlab._options import integer, optional
+from shatterlab._text import first_few
 from shatterlab.tables.cells import Cells, read_cells
 from shatterlab.tables.classes import read_classes
 from shatterlab.tables.features import as_text, read_features
@@ -99,7 +100,7 @@ def _find(cells: Cells, name: str, option: str) -> int:
     if name.isdecimal() and int(name) - 1 in cells.frame.columns:
         return int(name) - 1
     known = [repr(found) for found in cells.names if found]
-    listed = ", ".join(known[:SHOWN_COLUMNS]) + ", …" * (len(known) > SHOWN_COLUMNS)
+    listed = first_few(known, SHOWN_COLUMNS)
     listed = listed or f"numbered 1 to {int(cells.frame.columns[-1]) + 1}"
     raise ValueError(f"{option} is {name!r}, but the columns are {listed}")
 

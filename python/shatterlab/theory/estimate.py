@@ -67,8 +67,8 @@ def estimate_interval(
     It counts the formula's error as well as the noise of training. Only a calibration has one.
 
     >>> low, high = estimate_interval(3, 1000, 200)
-    >>> 0.65 < low < estimate_accuracy(3, 1000, 200, method="calibrated") < high < 0.9
-    True
+    >>> print(f"{low:.2f} {estimate_accuracy(3, 1000, 200, method='calibrated'):.2f} {high:.2f}")
+    0.69 0.76 0.86
     """
     if not isinstance(model := resolve(method), Calibration):
         raise ValueError("method must be 'calibrated' or a Calibration; no other has an interval")

@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from shatterlab._options import is_sequence
+from shatterlab._text import first_few
 from shatterlab.weights.layers import Layer
 
 IMAGE_CHANNELS = 4  # a convolution with no more takes the input, not a dense layer's output
@@ -96,7 +97,7 @@ def _as_given(natural: list[Layer], order: Any) -> list[Layer]:
 
 
 def _names(layers: list[Layer]) -> str:
-    return ", ".join(layer.name for layer in layers[:12]) + ", …" * (len(layers) > 12)
+    return first_few([layer.name for layer in layers], 12)
 
 
 def _natural(layer: Layer) -> list[Any]:
